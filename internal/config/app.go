@@ -1,0 +1,209 @@
+package config
+
+import (
+	"cmp"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+
+	"render-ci/internal/diag"
+)
+
+// environmentLoader resolves the parts of a config in which $(env) has a value.
+type environmentLoader struct {
+	*loader
+	environment *Environment
+	tools       Tools
+}
+
+// name expands $(env) in a setting.
+func (l *environmentLoader) name(t text) Setting {
+	t.value = strings.ReplaceAll(t.value, "$(env)", l.environment.Name)
+	return l.setting(t)
+}
+
+// path expands $(env) in a path, and makes it a workspace name.
+func (l *environmentLoader) path(t text) Setting {
+	setting := l.name(t)
+	if setting.Value != "" {
+		setting.Value = l.files.Join(".", setting.Value)
+	}
+	return setting
+}
+
+func (l *environmentLoader) apps(shared, own *yaml.Node) ([]App, error) {
+	nodes, keys := map[string]*yaml.Node{}, map[string]*yaml.Node{}
+	var sharedNames []string
+	for _, section := range []*yaml.Node{shared, own} {
+		for key, node := range fields(section) {
+			name := l.name(text{key.Value, key.Line}).Value
+			if !namePattern.MatchString(name) {
+				return nil, diag.Errorf(l.at(key.Line), "%q cannot name an app", name).WithFix("%s", nameRule)
+			}
+			if section == shared {
+				sharedNames = append(sharedNames, name)
+			}
+			if keys[name] == nil {
+				keys[name], nodes[name] = key, node
+			} else if node.Tag != nullTag {
+				nodes[name] = overlay(nodes[name], node)
+			}
+		}
+	}
+
+	var apps []App
+	for _, name := range slices.Sorted(maps.Keys(nodes)) {
+		var format appFormat
+		at := l.at(keys[name].Line)
+		if err := nodes[name].Decode(&format); err != nil {
+			return nil, diag.YAML(l.at(1), err)
+		}
+		isShared, disabled := slices.Contains(sharedNames, name), format.Enabled != nil && !*format.Enabled
+		if format.Helm == nil && format.Kustomize == nil && len(format.Manifests) == 0 && (!disabled || !isShared) {
+			problem := diag.Errorf(at, "app %s has nothing to render in %s", name, l.environment.Name).WithFix("give it helm, kustomize or manifests")
+			if !isShared && len(sharedNames) > 0 {
+				problem.Fix += "; to override a shared app, " + diag.Suggest(name, sharedNames)
+			}
+			return nil, problem
+		}
+		if disabled {
+			continue
+		}
+		app, err := l.app(name, at, format)
+		if err != nil {
+			return nil, err
+		}
+		apps = append(apps, app)
+	}
+	return apps, nil
+}
+
+var namespacePattern = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
+
+func (l *environmentLoader) app(name string, at diag.Position, format appFormat) (App, error) {
+	app := App{
+		Name: name, Environment: l.environment.Name, At: at,
+		Namespace: l.name(format.Namespace), Cluster: l.environment.Cluster, Tools: l.tools,
+	}
+	if app.Namespace.Value != "" && !namespacePattern.MatchString(app.Namespace.Value) {
+		return app, diag.Errorf(app.Namespace.At, "%q cannot name a namespace", app.Namespace.Value).
+			WithFix("use up to 63 lower-case letters, digits and '-'; the only variable is $(env)")
+	}
+	var source Source
+	var err error
+	if format.Helm != nil {
+		if source.Helm, err = l.helm(app, *format.Helm); err != nil {
+			return app, err
+		}
+	}
+	if format.Kustomize != nil {
+		if source.Kustomize, err = l.kustomize(app, *format.Kustomize, source.Helm != nil); err != nil {
+			return app, err
+		}
+	}
+	for _, pattern := range format.Manifests {
+		source.Manifests = append(source.Manifests, l.path(pattern))
+	}
+	app.Sources = []Source{source}
+	app.Keep, err = l.keep(format.Keep)
+	return app, err
+}
+
+func (l *environmentLoader) kustomize(app App, format kustomizeFormat, afterHelm bool) (*Kustomize, error) {
+	kustomize := &Kustomize{
+		Path:         l.path(format.Path),
+		HelmOutput:   l.path(format.HelmOutput),
+		LoadAnywhere: format.LoadRestrictor.value == "none",
+	}
+	if kustomize.Path.Value == "" {
+		return nil, diag.Errorf(app.At, "app %s has kustomize without a path in %s", app.Name, app.Environment).WithFix("set kustomize.path to the overlay's directory")
+	}
+	if kustomize.HelmOutput.Value != "" && !afterHelm {
+		return nil, diag.Errorf(kustomize.HelmOutput.At, "app %s has helmOutput but no helm", app.Name).WithFix("add helm, or remove helmOutput")
+	}
+	return kustomize, nil
+}
+
+func (l *environmentLoader) helm(app App, format helmFormat) (*Helm, error) {
+	helm := &Helm{
+		Chart: l.name(format.Chart), Repo: l.name(format.Repo), Version: l.setting(format.Version),
+		Release:  cmp.Or(l.name(format.Release).Value, app.Name),
+		Hooks:    cmp.Or(Hooks(format.Hooks.value), HooksInstall),
+		SkipCRDs: format.SkipCRDs, SkipSchemaValidation: format.SkipSchemaValidation,
+	}
+	switch {
+	case helm.Chart.Value == "":
+		return nil, diag.Errorf(app.At, "app %s has helm without a chart in %s", app.Name, app.Environment).WithFix("set helm.chart")
+	case helm.Repo.Value != "":
+	case strings.HasPrefix(helm.Chart.Value, "oci://"):
+		repo, chart := path.Split(helm.Chart.Value)
+		helm.Repo, helm.Chart.Value = Setting{strings.TrimSuffix(repo, "/"), helm.Chart.At}, chart
+	case strings.Contains(helm.Chart.Value, "://"):
+		return nil, diag.Errorf(helm.Chart.At, "helm.chart of app %s is a URL", app.Name).WithFix("put the repository in helm.repo and the chart's name in helm.chart")
+	case helm.Version.Value != "":
+		return nil, diag.Errorf(helm.Version.At, "helm.version does nothing for the local chart of app %s", app.Name).WithFix("add helm.repo, or remove the version")
+	default:
+		helm.Chart = l.path(format.Chart)
+	}
+	var err error
+	helm.Values, err = l.values(format)
+	return helm, err
+}
+
+// values lists the layers in the order that Helm's flags apply them.
+func (l *environmentLoader) values(format helmFormat) ([]Values, error) {
+	var layers []Values
+	for _, file := range format.ValueFiles {
+		layers = append(layers, Values{Kind: ValuesFile, At: l.at(file.line), File: l.path(file).Value})
+	}
+	if node := format.Values.node; node != nil {
+		layer := Values{Kind: ValuesInline, At: l.at(node.Line)}
+		var err error
+		if layer.Text, layer.Lines, err = inlineValues(node); err != nil {
+			return nil, diag.Errorf(layer.At, "helm.values cannot be written as a values file").WithFix("move them into one")
+		}
+		layers = append(layers, layer)
+	}
+	for i, settings := range []freeMap{format.Set, format.SetString, format.SetFile} {
+		for key, value := range fields(settings.node) {
+			layer := Values{Kind: []ValuesKind{ValuesSet, ValuesSetString, ValuesSetFile}[i], At: l.at(key.Line), Key: key.Value}
+			var ok bool
+			if layer.Kind == ValuesSetFile {
+				layer.File, ok = l.path(text{value.Value, value.Line}).Value, value.Kind == yaml.ScalarNode && value.Tag != nullTag
+			} else {
+				layer.Text, ok = setText(value)
+			}
+			if !ok {
+				return nil, diag.Errorf(layer.At, "%s must be set to a single value", key.Value).WithFix("write a dotted key such as image.tag, or put maps under helm.values")
+			}
+			layers = append(layers, layer)
+		}
+	}
+	return layers, nil
+}
+
+var setEscaper = strings.NewReplacer(`\`, `\\`, ",", `\,`, "{", `\{`, "}", `\}`)
+
+// setText writes a scalar, or a list of them, in the syntax of --set. Commas and braces stay text.
+func setText(node *yaml.Node) (string, bool) {
+	switch {
+	case node.Tag == nullTag:
+		return "null", true
+	case node.Kind == yaml.ScalarNode:
+		return setEscaper.Replace(node.Value), true
+	case node.Kind != yaml.SequenceNode || len(node.Content) == 0:
+		return "", false
+	}
+	items := make([]string, len(node.Content))
+	for i, item := range node.Content {
+		if item.Kind != yaml.ScalarNode {
+			return "", false
+		}
+		items[i], _ = setText(item)
+	}
+	return "{" + strings.Join(items, ",") + "}", true
+}

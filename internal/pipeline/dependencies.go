@@ -1,0 +1,112 @@
+package pipeline
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/chartutil"
+
+	"render-ci/internal/diag"
+	"render-ci/internal/manifest"
+	"render-ci/internal/source"
+	"render-ci/internal/workspace"
+)
+
+// dependencies returns a chart's subcharts as `helm dependency build` would leave them.
+// Helm itself takes whatever lies in charts/, even an archive of another version than Chart.yaml
+// asks for; then a laptop and CI would disagree.
+func (l *chartLoader) dependencies(parent *chart.Chart, bundled []*chart.Chart, packaged bool) ([]*chart.Chart, error) {
+	declared := func(c *chart.Chart) bool {
+		return slices.ContainsFunc(parent.Metadata.Dependencies, func(d *chart.Dependency) bool { return d.Name == c.Name() })
+	}
+	subcharts := slices.DeleteFunc(slices.Clone(bundled), func(c *chart.Chart) bool { return !packaged && declared(c) })
+	for i, dependency := range parent.Metadata.Dependencies {
+		if slices.ContainsFunc(subcharts, func(c *chart.Chart) bool {
+			return c.Name() == dependency.Name && (packaged || satisfies(c.Metadata.Version, dependency.Version))
+		}) {
+			continue
+		}
+		subchart, err := l.dependency(parent, dependency, bundled, packaged)
+		if err != nil {
+			return nil, diag.Locate(err, l.dependencyPosition(parent, i))
+		}
+		subcharts = append(subcharts, subchart)
+	}
+	return subcharts, nil
+}
+
+func satisfies(version, constraint string) bool {
+	return constraint == "" || chartutil.IsCompatibleRange(constraint, version)
+}
+
+func (l *chartLoader) dependency(parent *chart.Chart, dependency *chart.Dependency, bundled []*chart.Chart, packaged bool) (*chart.Chart, error) {
+	relative, isLocal := strings.CutPrefix(dependency.Repository, "file://")
+	if isLocal && !packaged {
+		if dir := l.Files.Join(l.dirs[chartKey(parent)], relative); !l.Files.Is(workspace.Absent, dir) {
+			return l.loadDependency(dir, dependency)
+		}
+	}
+	want := lockedVersion(parent, dependency)
+	var others []string
+	for _, candidate := range bundled {
+		if candidate.Name() != dependency.Name {
+			continue
+		}
+		if satisfies(candidate.Metadata.Version, want) {
+			return candidate, nil
+		}
+		others = append(others, l.dirs[chartKey(candidate)]+" is version "+candidate.Metadata.Version)
+	}
+	problem := diag.Errorf(diag.Position{}, "dependency %s %s is not in charts/", dependency.Name, want).WithFix("put it there, or correct its repository")
+	if len(others) > 0 {
+		problem.Message += " (" + strings.Join(others, ", ") + ")"
+	}
+	if isLocal || dependency.Repository == "" {
+		return nil, problem
+	}
+	name, err := l.mount(source.Ref{Kind: source.Chart, URL: dependency.Repository, Name: dependency.Name, Version: want}, diag.Position{})
+	if err != nil {
+		cause := diag.Locate(err, diag.Position{})
+		return nil, &diag.Error{Message: problem.Message + ", and " + cause.Message, Fix: cause.Fix}
+	}
+	return l.loadDependency(name, dependency)
+}
+
+func (l *chartLoader) loadDependency(name string, dependency *chart.Dependency) (*chart.Chart, error) {
+	loaded, err := l.load(name)
+	if err == nil && (loaded.Name() != dependency.Name || !satisfies(loaded.Metadata.Version, dependency.Version)) {
+		err = diag.Errorf(diag.Position{}, "dependency %s %s is asked for, but %s holds %s %s",
+			dependency.Name, dependency.Version, name, loaded.Name(), loaded.Metadata.Version).WithFix("make the two agree")
+	}
+	return loaded, err
+}
+
+// lockedVersion is the version that Chart.lock holds for a dependency, or else Chart.yaml's range.
+func lockedVersion(parent *chart.Chart, dependency *chart.Dependency) string {
+	if parent.Lock != nil {
+		for _, locked := range parent.Lock.Dependencies {
+			if locked != nil && locked.Name == dependency.Name && satisfies(locked.Version, dependency.Version) {
+				return locked.Version
+			}
+		}
+	}
+	return dependency.Version
+}
+
+func (l *chartLoader) dependencyPosition(parent *chart.Chart, index int) diag.Position {
+	dir := l.dirs[chartKey(parent)]
+	for _, file := range parent.Raw {
+		if file.Name != chartutil.ChartfileName && file.Name != "requirements.yaml" {
+			continue
+		}
+		start := diag.Position{File: path.Join(dir, file.Name), Line: 1}
+		if values, err := manifest.ParseValues(string(file.Data), start); err == nil && len(values) > 0 {
+			if entry := values[0].At(manifest.Keys("dependencies").Index(index)); entry.Exists() {
+				return diag.Position{File: start.File, Line: entry.Line()}
+			}
+		}
+	}
+	return diag.Position{File: path.Join(dir, chartutil.ChartfileName)}
+}

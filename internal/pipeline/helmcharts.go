@@ -1,0 +1,173 @@
+package pipeline
+
+import (
+	"cmp"
+	"path"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/kustomize/kyaml/yaml"
+	"sigs.k8s.io/kustomize/kyaml/yaml/merge2"
+	kubeyaml "sigs.k8s.io/yaml"
+
+	"render-ci/internal/config"
+	"render-ci/internal/diag"
+	"render-ci/internal/manifest"
+	"render-ci/internal/workspace"
+)
+
+// chartsOutputName is the file, which exists only in memory, that holds the output of helmCharts.
+const chartsOutputName = "render-ci-helm-charts.yaml"
+
+// inflateCharts renders a kustomization's helmCharts, which kustomize would do with a helm binary,
+// and lists their output as a resource instead.
+func (s *overlayScan) inflateCharts(k *Kustomization, spec *types.Kustomization, namespace string) error {
+	legacy, globals := types.SplitHelmParameters(spec.HelmChartInflationGenerator) //nolint:staticcheck // deprecated, and still in use
+	if spec.HelmGlobals != nil {
+		globals = *spec.HelmGlobals
+	}
+	var releases []*Release
+	for i, entry := range append(spec.HelmCharts, legacy...) {
+		field := manifest.Keys("helmCharts").Index(i)
+		if i >= len(spec.HelmCharts) {
+			field = manifest.Keys("helmChartInflationGenerator").Index(i - len(spec.HelmCharts))
+		}
+		helm, err := s.chartSpec(k, field, entry, s.Files.Join(k.Dir(), cmp.Or(globals.ChartHome, types.HelmDefaultHome)))
+		if err != nil {
+			return diag.Locate(err, k.At(field))
+		}
+		helm.Namespace = cmp.Or(entry.Namespace, namespace)
+		release, err := s.renderRelease(helm)
+		if err != nil {
+			return err
+		}
+		releases = append(releases, release)
+	}
+	if len(releases) > 0 {
+		name := path.Join(k.Dir(), chartsOutputName)
+		s.overlay.charts[name] = append(s.overlay.charts[name], releases)
+		spec.Resources = append(spec.Resources, chartsOutputName)
+		spec.HelmCharts, spec.HelmGlobals, spec.HelmChartInflationGenerator = nil, nil, nil //nolint:staticcheck // as above
+	}
+	return nil
+}
+
+func (s *overlayScan) chartSpec(k *Kustomization, field manifest.Path, entry types.HelmChart, home string) (config.Helm, error) {
+	at := k.At(field)
+	helm := config.Helm{
+		Release: cmp.Or(entry.NameTemplate, entry.ReleaseName, "release-name"),
+		Hooks:   config.HooksAll, SkipCRDs: !entry.IncludeCRDs, SkipTests: entry.SkipTests,
+		Cluster: &config.Cluster{
+			KubeVersion: strings.TrimPrefix(cmp.Or(entry.KubeVersion, s.App.Cluster.KubeVersion), "v"),
+			APIVersions: append(entry.ApiVersions, s.App.Cluster.APIVersions...),
+		},
+	}
+	if entry.Name == "" {
+		return helm, diag.Errorf(at, "a chart has no name").WithFix("add name")
+	}
+	if entry.SkipHooks {
+		helm.Hooks = config.HooksNone
+	}
+	if entry.Repo != "" && entry.Version != "" {
+		home = path.Join(home, entry.Name+"-"+entry.Version)
+	}
+	helm.Chart = config.Setting{Value: s.Files.Join(home, entry.Name), At: at}
+	if entry.Repo != "" && !s.Files.Is(workspace.Directory, helm.Chart.Value) {
+		helm.Chart.Value = entry.Name
+		helm.Repo = config.Setting{Value: entry.Repo, At: k.At(field.Key("repo"))}
+		helm.Version = config.Setting{Value: entry.Version, At: k.At(field.Key("version"))}
+	}
+	var err error
+	if helm.Values, err = s.chartValues(k, field, entry, helm); err != nil {
+		return helm, err
+	}
+	for i, file := range entry.AdditionalValuesFiles {
+		layer := config.Values{Kind: config.ValuesFile, At: k.At(field.Key("additionalValuesFiles").Index(i))}
+		if layer.File, err = s.fileName(k, file, layer.At); err != nil {
+			return helm, err
+		}
+		helm.Values = append(helm.Values, layer)
+	}
+	return helm, nil
+}
+
+// chartValues combines valuesFile, which defaults to the chart's own, with valuesInline.
+func (s *overlayScan) chartValues(k *Kustomization, field manifest.Path, entry types.HelmChart, helm config.Helm) ([]config.Values, error) {
+	file := config.Values{Kind: config.ValuesFile, At: k.At(field)}
+	var err error
+	if entry.ValuesFile != "" {
+		if file.File, err = s.fileName(k, entry.ValuesFile, file.At); err != nil {
+			return nil, err
+		}
+	}
+	if len(entry.ValuesInline) == 0 {
+		if file.File == "" {
+			return nil, nil
+		}
+		return []config.Values{file}, nil
+	}
+	values := entry.ValuesInline
+	switch entry.ValuesMerge {
+	case "replace":
+	case "", "override", "merge":
+		base, err := s.baseValues(file.File, helm)
+		if err != nil {
+			return nil, err
+		}
+		if values, err = mergeInline(base, entry); err != nil {
+			return nil, diag.Errorf(k.At(field.Key("valuesInline")), "valuesInline cannot be merged with the values file").WithFix("give keys that both set the same shape")
+		}
+	default:
+		return nil, diag.Errorf(k.At(field.Key("valuesMerge")), "valuesMerge cannot be %q", entry.ValuesMerge).WithFix("use merge, override or replace")
+	}
+	text, err := kubeyaml.Marshal(values)
+	return []config.Values{{Kind: config.ValuesInline, At: k.At(field.Key("valuesInline")), Text: string(text)}}, err
+}
+
+func (s *overlayScan) baseValues(file string, helm config.Helm) (string, error) {
+	if file != "" {
+		return s.Files.ReadText(file)
+	}
+	loaded, err := s.chartOf(helm)
+	if err != nil {
+		return "", err
+	}
+	for _, raw := range loaded.root.Raw {
+		if raw.Name == "values.yaml" {
+			return string(raw.Data), nil
+		}
+	}
+	return "", nil
+}
+
+// mergeInline merges as kustomize does, which is not as Helm does: a null removes the key from the file.
+func mergeInline(baseText string, entry types.HelmChart) (map[string]any, error) {
+	if documents, err := manifest.ParseValues(baseText, diag.Position{}); err != nil {
+		return nil, err
+	} else if len(documents) == 0 || documents[0].Len() == 0 {
+		return entry.ValuesInline, nil
+	}
+	lower, err := yaml.Parse(baseText)
+	if err != nil {
+		return nil, err
+	}
+	higher, err := yaml.FromMap(entry.ValuesInline)
+	if err != nil {
+		return nil, err
+	}
+	if entry.ValuesMerge == "merge" {
+		lower, higher = higher, lower
+	}
+	defer useSchema(defaultSchema)()
+	merged, err := merge2.Merge(higher, lower, yaml.MergeOptions{})
+	if err != nil {
+		return nil, err
+	}
+	return merged.Map()
+}
+
+// markGenerated adds the annotation by which kustomize's namespace transformer leaves a chart's objects alone.
+func markGenerated(node *yaml.RNode) error {
+	return node.PipeE(yaml.SetAnnotation(konfig.HelmGeneratedAnnotation, "true"))
+}

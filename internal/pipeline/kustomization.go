@@ -1,0 +1,174 @@
+package pipeline
+
+import (
+	"path"
+	"regexp"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/api/types"
+
+	"render-ci/internal/config"
+	"render-ci/internal/diag"
+	"render-ci/internal/manifest"
+	"render-ci/internal/workspace"
+)
+
+// Kustomization is one kustomization file.
+type Kustomization struct {
+	File string
+	// Spec is the file as written, deprecated fields and all.
+	Spec types.Kustomization
+	// Written is the same with its lines. They are 0 where an Application has edited the file.
+	Written manifest.Value
+	// Patches are those of patchesStrategicMerge, patches and patchesJson6902, in the order applied.
+	Patches     []Patch
+	RemoteBases []RemoteBase
+
+	text string
+}
+
+// Dir is the directory that the kustomization's paths start from.
+func (k *Kustomization) Dir() string { return path.Dir(k.File) }
+
+// At returns the position of a field, or of the file if the field is not there.
+func (k *Kustomization) At(field manifest.Path) diag.Position {
+	return diag.Position{File: k.File, Line: k.Written.KeyLine(field)}
+}
+
+// Patch is one patch of a kustomization, inline or in a file.
+type Patch struct {
+	// Field is the patch's entry in its kustomization.
+	Field manifest.Path
+	// File is "" for an inline patch.
+	File   string
+	Text   string
+	Target *types.Selector
+	// Documents are strategic merge patches, or one list of JSON patch operations.
+	// Their lines count from the start of Text.
+	Documents []manifest.Value
+}
+
+// KustomizationIn returns the name of the kustomization file in a directory.
+func KustomizationIn(files *workspace.Reader, dir string) (string, error) {
+	var found []string
+	for _, base := range konfig.RecognizedKustomizationFileNames() {
+		name := path.Join(dir, base)
+		if kind, _, err := files.Stat(name); err != nil {
+			return "", err
+		} else if kind == workspace.File {
+			found = append(found, name)
+		}
+	}
+	switch {
+	case len(found) > 1:
+		return "", diag.Errorf(diag.Position{}, "%s has more than one kustomization file", dir).WithFix("keep one of %s", strings.Join(found, " and "))
+	case len(found) == 1:
+		return found[0], nil
+	case files.Is(workspace.Absent, dir):
+		return "", workspace.NotFound(dir)
+	}
+	return "", diag.Errorf(diag.Position{}, "%s is not a directory with a kustomization.yaml", dir).WithFix("add one, or correct the path")
+}
+
+// readKustomization reads the kustomization in dir or, if it is set, edited in its place.
+func (j *job) readKustomization(dir string, edited config.Setting) (*Kustomization, error) {
+	_, dir, err := j.Files.Stat(dir) // kustomize resolves "../" from where a symlink leads
+	if err != nil {
+		return nil, err
+	}
+	k := &Kustomization{text: edited.Value}
+	if k.File, err = KustomizationIn(j.Files, dir); err != nil {
+		return nil, err
+	}
+	start := diag.Position{File: k.File}
+	if edited.Value == "" {
+		start.Line = 1
+		if k.text, err = j.Files.ReadText(k.File); err != nil {
+			return nil, err
+		}
+	}
+	documents, err := manifest.ParseValues(k.text, start)
+	if err != nil {
+		return nil, err
+	}
+	for i, document := range documents {
+		if i == 0 {
+			k.Written = document
+		} else if document.Len() > 0 {
+			j.warn(diag.Position{File: k.File, Line: document.Line()}, "remove the --- line above it",
+				"kustomize reads only the first YAML document of a kustomization, so this one does nothing")
+		}
+	}
+	if err := k.Spec.Unmarshal([]byte(k.text)); err != nil {
+		return nil, k.decodeError(err)
+	}
+	return k, j.readPatches(k)
+}
+
+var (
+	unknownField = regexp.MustCompile(`unknown field "(.*)"`)
+	wrongType    = regexp.MustCompile(`cannot unmarshal (\w+).* into Go struct field \w*\.(\w+)(\S*) of type`)
+)
+
+func (k *Kustomization) decodeError(err error) error {
+	if match := unknownField.FindStringSubmatch(err.Error()); match != nil {
+		at := diag.Position{File: k.File}
+		k.Written.Walk(func(field manifest.Path, _ manifest.Value) bool {
+			if at.Line == 0 && field.LastKey() == match[1] {
+				at.Line = k.Written.KeyLine(field)
+			}
+			return true
+		})
+		return diag.Errorf(at, "kustomize has no field %q", match[1]).WithFix("correct its spelling or indentation")
+	}
+	if match := wrongType.FindStringSubmatch(err.Error()); match != nil {
+		return diag.Errorf(k.At(manifest.Keys(match[2])), "%s%s cannot be a %s", match[2], match[3], match[1]).WithFix("correct its type; quote numbers that stand for text")
+	}
+	return diag.Errorf(diag.Position{File: k.File}, "not a kustomization").WithFix("write a map with keys such as resources and patches")
+}
+
+func (j *job) readPatches(k *Kustomization) error {
+	for i, entry := range k.Spec.PatchesStrategicMerge { //nolint:staticcheck // deprecated, and still in use
+		patch := Patch{Field: manifest.Keys("patchesStrategicMerge").Index(i), File: string(entry)}
+		if isInline(patch.File) {
+			patch.Text, patch.File = patch.File, ""
+		}
+		k.Patches = append(k.Patches, patch)
+	}
+	for i, entry := range k.Spec.Patches {
+		k.Patches = append(k.Patches, Patch{Field: manifest.Keys("patches").Index(i), File: entry.Path, Text: entry.Patch, Target: entry.Target})
+	}
+	for i, entry := range k.Spec.PatchesJson6902 { //nolint:staticcheck // deprecated, and still in use
+		k.Patches = append(k.Patches, Patch{Field: manifest.Keys("patchesJson6902").Index(i), File: entry.Path, Text: entry.Patch, Target: entry.Target})
+	}
+	for i := range k.Patches {
+		patch, at := &k.Patches[i], k.At(k.Patches[i].Field)
+		var err error
+		if patch.File != "" {
+			if patch.File, err = j.fileName(k, patch.File, at); err == nil {
+				patch.Text, err = j.Files.ReadText(patch.File)
+			}
+		}
+		if err == nil {
+			patch.Documents, err = manifest.ParseValues(patch.Text, diag.Position{File: patch.File, Line: 1})
+		}
+		if err != nil {
+			return diag.Locate(err, at)
+		}
+	}
+	return nil
+}
+
+// isInline reports whether an entry that may be a path or a YAML document is the latter.
+func isInline(entry string) bool {
+	return strings.Contains(strings.TrimSpace(entry), "\n") || strings.HasPrefix(strings.TrimSpace(entry), "{")
+}
+
+// fileName returns the workspace name of a file that a kustomization refers to, fetching it if it is a URL.
+func (j *job) fileName(k *Kustomization, ref string, at diag.Position) (string, error) {
+	if isHTTP(ref) {
+		return j.mount(fileRef(ref), at)
+	}
+	return j.Files.Join(k.Dir(), ref), nil
+}

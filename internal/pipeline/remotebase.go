@@ -1,0 +1,74 @@
+package pipeline
+
+import (
+	"cmp"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"render-ci/internal/diag"
+	"render-ci/internal/source"
+)
+
+// RemoteBase is a directory or file of a git repository that a kustomization lists.
+type RemoteBase struct {
+	Repository, Path string
+	// Ref is "" when the entry follows the default branch.
+	Ref string
+	At  diag.Position
+}
+
+// gitPrefix matches all that kustomize would hand to git.
+var gitPrefix = regexp.MustCompile(`(?i)^(?:git::)?(?:((?:ssh|https?)://[^/]+/|file://)|([a-z][a-z0-9-]*@[^/:]+[/:])|github\.com[/:])`)
+
+func isHTTP(ref string) bool {
+	scheme, _, _ := strings.Cut(strings.ToLower(ref), "://")
+	return scheme != strings.ToLower(ref) && (scheme == "http" || scheme == "https")
+}
+
+func fileRef(url string) source.Ref { return source.Ref{Kind: source.File, URL: url} }
+
+// parseRemoteBase splits an entry of resources or components by kustomize's rules.
+// It reports false for a local path, and for the URL of a single manifest.
+func parseRemoteBase(entry string) (RemoteBase, bool) {
+	address, rawQuery, _ := strings.Cut(entry, "?")
+	prefix := gitPrefix.FindStringSubmatch(address)
+	if prefix == nil {
+		return RemoteBase{}, false
+	}
+	query, _ := url.ParseQuery(rawQuery) // kustomize too ignores what it cannot parse
+	base := RemoteBase{Ref: cmp.Or(query.Get("ref"), query.Get("version"))}
+	host, rest := cmp.Or(prefix[1], prefix[2], "https://github.com/"), address[len(prefix[0]):]
+
+	end := len(rest)
+	if before, after, found := strings.Cut(rest, "_git/"); found {
+		name, _, _ := strings.Cut(after, "/")
+		end = len(before) + len("_git/") + len(name)
+	} else if index := strings.Index(rest, "//"); index >= 0 {
+		end = index
+	} else if isHTTP(entry) && IsManifestName(address) {
+		return RemoteBase{}, false
+	} else if index := strings.Index(rest, ".git"); index >= 0 {
+		end = index + len(".git")
+	} else if segments := strings.SplitN(rest, "/", 3); len(segments) == 3 && !strings.EqualFold(host, "file://") {
+		end = len(rest) - len(segments[2]) - 1
+	}
+	base.Repository, base.Path = host+rest[:end], strings.Trim(rest[end:], "/")
+	return base, true
+}
+
+// remoteEntry fetches an entry of resources, components or the plugin lists, if it is remote,
+// and returns its workspace name. It returns "" for a local one.
+func (j *job) remoteEntry(k *Kustomization, entry string, at diag.Position) (string, error) {
+	base, isGit := parseRemoteBase(entry)
+	switch {
+	case isGit:
+		base.At = at
+		k.RemoteBases = append(k.RemoteBases, base)
+		root, err := j.mount(source.Ref{Kind: source.Git, URL: base.Repository, Version: base.Ref}, at)
+		return j.Files.Join(root, base.Path), err
+	case isHTTP(entry):
+		return j.mount(fileRef(entry), at)
+	}
+	return "", nil
+}

@@ -1,0 +1,140 @@
+package pipeline
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"helm.sh/helm/v3/pkg/strvals"
+	kubeyaml "sigs.k8s.io/yaml"
+
+	"render-ci/internal/config"
+	"render-ci/internal/diag"
+	"render-ci/internal/manifest"
+	"render-ci/internal/workspace"
+)
+
+// MergeValues applies layers of values in order, as Helm's flags do. Chart defaults are not among them.
+func MergeValues(files *workspace.Reader, layers []config.Values) (map[string]any, error) {
+	merged := map[string]any{}
+	for _, layer := range layers {
+		var err error
+		switch layer.Kind {
+		case config.ValuesFile, config.ValuesInline:
+			var values map[string]any
+			values, err = readValues(files, layer)
+			merged = mergeMaps(merged, values)
+		default:
+			err = applySet(files, layer, merged)
+		}
+		if err != nil {
+			return nil, diag.Locate(err, layer.At)
+		}
+	}
+	return merged, nil
+}
+
+func readValues(files *workspace.Reader, layer config.Values) (map[string]any, error) {
+	data := []byte(layer.Text)
+	if layer.Kind == config.ValuesFile {
+		var err error
+		if data, err = files.ReadFile(layer.File); err != nil {
+			return nil, err
+		}
+	}
+	var values map[string]any
+	if err := kubeyaml.Unmarshal(data, &values); err != nil {
+		problem := valuesError(layer.File, err)
+		if layer.Kind == config.ValuesInline {
+			problem.At = layer.At
+		}
+		return nil, problem
+	}
+	return values, nil
+}
+
+func valuesError(file string, err error) *diag.Error {
+	if _, reason, found := strings.Cut(err.Error(), "json: cannot unmarshal "); found {
+		kind, _, _ := strings.Cut(reason, " ")
+		return diag.Errorf(diag.Position{File: file}, "Helm cannot use the %s that it found there", kind).WithFix("write a map of keys and values, each of the type Helm expects")
+	}
+	return diag.YAML(diag.Position{File: file, Line: 1}, err)
+}
+
+func applySet(files *workspace.Reader, layer config.Values, values map[string]any) error {
+	var err error
+	switch layer.Kind {
+	case config.ValuesSetString:
+		err = strvals.ParseIntoString(layer.Key+"="+layer.Text, values)
+	case config.ValuesSetFile:
+		data, readErr := files.ReadFile(layer.File)
+		if readErr != nil {
+			return readErr
+		}
+		err = strvals.ParseIntoFile(layer.Key+"=file", values, func([]rune) (any, error) { return string(data), nil })
+	default:
+		err = strvals.ParseInto(layer.Key+"="+layer.Text, values)
+	}
+	if err != nil { // Helm's own message may quote the value
+		return diag.Errorf(layer.At, "cannot set %s", layer.Key).
+			WithFix(`write the key as for --set (a.b[0].c, with \. for a dot in a name), and check that earlier values give its parents the same shape`)
+	}
+	return nil
+}
+
+func mergeMaps(lower, higher map[string]any) map[string]any {
+	merged := maps.Clone(lower)
+	for key, value := range higher {
+		lowerMap, lowerIsMap := merged[key].(map[string]any)
+		if higherMap, isMap := value.(map[string]any); isMap && lowerIsMap {
+			value = mergeMaps(lowerMap, higherMap)
+		}
+		merged[key] = value
+	}
+	return merged
+}
+
+// warnOfLaterDocuments points out values that Helm 3 passes over in silence.
+func (j *job) warnOfLaterDocuments(layers []config.Values) {
+	for _, layer := range layers {
+		if layer.Kind != config.ValuesFile {
+			continue
+		}
+		text, _ := j.Files.ReadText(layer.File) // merging has read it
+		if !strings.Contains(text, "\n---") {
+			continue
+		}
+		documents, _ := manifest.ParseValues(text, diag.Position{File: layer.File, Line: 1})
+		if index := slices.IndexFunc(documents[min(1, len(documents)):], func(v manifest.Value) bool { return v.Len() > 0 }); index >= 0 {
+			j.warn(diag.Position{File: layer.File, Line: documents[index+1].Line()}, "remove the --- line above it",
+				"Helm 3 reads only the first YAML document of a values file, so these values do nothing")
+		}
+	}
+}
+
+// SuppliedAt returns the place of a release's last layer that gives the value at keys, if one does.
+func (r *Result) SuppliedAt(release *Release, keys []string) diag.Position {
+	for _, layer := range slices.Backward(release.Spec.Values) {
+		text, start := layer.Text, diag.Position{File: layer.At.File, Line: 1}
+		switch layer.Kind {
+		case config.ValuesFile:
+			text, _ = r.Files.ReadText(layer.File) // merging has read it
+			start.File = layer.File
+		case config.ValuesInline:
+		default:
+			if layer.Key == strings.Join(keys, ".") {
+				return layer.At
+			}
+			continue
+		}
+		documents, _ := manifest.ParseValues(text, start)
+		if len(documents) == 0 || !documents[0].Get(keys...).Exists() {
+			continue
+		}
+		if start.Line = documents[0].KeyLine(manifest.Keys(keys...)); layer.Kind == config.ValuesInline {
+			start.Line = layer.Lines[start.Line]
+		}
+		return start
+	}
+	return diag.Position{}
+}

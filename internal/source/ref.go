@@ -1,0 +1,39 @@
+// Package source fetches what is not in the repository: charts, git sources, files and pinned tools.
+package source
+
+// Kind is a sort of remote input.
+type Kind string
+
+// The kinds of remote input.
+const (
+	// Chart is a chart in an HTTP repository, an OCI registry or a git repository.
+	Chart Kind = "chart"
+	// Git is a git repository at a revision.
+	Git Kind = "git"
+	// File is a single file at an HTTP URL.
+	File Kind = "file"
+	// Tool is a release of helm or kustomize.
+	Tool Kind = "tool"
+)
+
+// Ref is a remote input as the user wrote it.
+type Ref struct {
+	Kind Kind
+	// URL is the repository or the file. A tool has none.
+	URL string
+	// Name is the chart's name or its path in a git repository, or the tool's name.
+	Name string
+	// Version is a version, a range or a git revision. "" means the newest, or HEAD.
+	Version string
+}
+
+// Resolved is a remote input on this machine.
+type Resolved struct {
+	// Path is an absolute path: a chart's archive or directory, a git work tree, a file, or an executable.
+	Path string
+	// Version is the exact version or commit.
+	Version string
+	// Label tells this content from all other, is the same on every machine, holds no credentials,
+	// and is fit to show: "redis-20.1.0@1a2b3c4d5e6f".
+	Label string
+}
