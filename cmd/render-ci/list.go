@@ -1,0 +1,111 @@
+package main
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"render-ci/internal/config"
+	"render-ci/internal/report"
+	"render-ci/internal/run"
+	"render-ci/internal/secret"
+)
+
+// listing is the JSON of list, a public format.
+type listing struct {
+	Version      int                 `json:"version"`
+	Environments []listedEnvironment `json:"environments"`
+}
+
+type listedEnvironment struct {
+	Name        string      `json:"name"`
+	Output      string      `json:"output"`
+	KubeVersion string      `json:"kubeVersion"`
+	Apps        []listedApp `json:"apps"`
+}
+
+type listedApp struct {
+	Name      string   `json:"name"`
+	Namespace string   `json:"namespace,omitempty"`
+	Sources   []string `json:"sources"`
+}
+
+func newListCommand(s *session) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "list [ENV...]",
+		Short: "List the environments and their apps",
+		Example: `  render-ci list
+  render-ci list --format json | jq -c '[.environments[].name]'`,
+		ValidArgsFunction: s.completeEnvironments,
+	}
+	var request run.Request
+	format := addFormatFlag(command, textFormat, jsonFormat)
+	addShardFlag(command, &request.Shard)
+	command.RunE = func(command *cobra.Command, names []string) error {
+		project, err := s.open()
+		if err != nil {
+			return err
+		}
+		request.Environments = names
+		environments, err := project.Select(request)
+		if err != nil {
+			return err
+		}
+		result := listing{Version: report.Version, Environments: []listedEnvironment{}}
+		var problems []report.Problem
+		for _, environment := range environments {
+			discovered := project.Discover(command.Context(), environment)
+			problems = append(problems, discovered.Errors...)
+			entry := listedEnvironment{Name: environment.Name, KubeVersion: environment.Cluster.KubeVersion, Apps: []listedApp{}}
+			entry.Output, _ = run.OutputNames(project.Config.Output, environment.Name)
+			for _, app := range discovered.Apps {
+				entry.Apps = append(entry.Apps, listedApp{app.Name, app.Namespace.Value, describeSources(app)})
+			}
+			result.Environments = append(result.Environments, entry)
+		}
+		report.Problems(s.terminal(s.stderr), "error", problems)
+		if format.name == jsonFormat {
+			err = report.WriteJSON(s.stdout, result)
+		} else {
+			err = result.write(s.terminal(s.stdout))
+		}
+		if err == nil && len(problems) > 0 {
+			return exitWith(report.Broken)
+		}
+		return err
+	}
+	return command
+}
+
+func describeSources(app config.App) []string {
+	sources := []string{}
+	for _, source := range app.Sources {
+		if helm := source.Helm; helm != nil {
+			sources = append(sources, strings.Join(strings.Fields("helm "+secret.MaskText(helm.Repo.Value)+" "+helm.Chart.Value+" "+helm.Version.Value), " "))
+		}
+		if source.Kustomize != nil {
+			sources = append(sources, "kustomize "+source.Kustomize.Path.Value)
+		}
+		for _, pattern := range source.Manifests {
+			sources = append(sources, "manifests "+pattern.Value)
+		}
+	}
+	return sources
+}
+
+func (l listing) write(t *report.Terminal) error {
+	nameWidth, namespaceWidth := 0, 1
+	for _, environment := range l.Environments {
+		for _, app := range environment.Apps {
+			nameWidth, namespaceWidth = max(nameWidth, len(app.Name)), max(namespaceWidth, len(app.Namespace))
+		}
+	}
+	for _, environment := range l.Environments {
+		t.Line(report.Bold.Span("%s", environment.Name), report.Faint.Span("  %s, Kubernetes %s", environment.Output, environment.KubeVersion))
+		for _, app := range environment.Apps {
+			t.Line(report.Plain.Span("  %-*s  %-*s  %s", nameWidth, app.Name, namespaceWidth, cmp.Or(app.Namespace, "-"), strings.Join(app.Sources, ", ")))
+		}
+	}
+	return t.Err()
+}

@@ -1,0 +1,51 @@
+package main
+
+import (
+	"flag"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+)
+
+var update = flag.Bool("update", false, "rewrite the expected output in test scripts and golden files")
+
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"render-ci": main})
+}
+
+// TestScripts runs every script in testdata/scripts/<topic>/. Each holds its inputs, commands and expected output.
+func TestScripts(t *testing.T) {
+	topics, err := os.ReadDir("testdata/scripts")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, topic := range topics {
+		t.Run(topic.Name(), func(t *testing.T) {
+			t.Parallel()
+			testscript.Run(t, scriptParams(filepath.Join("testdata/scripts", topic.Name())))
+		})
+	}
+}
+
+// scriptParams is the set-up that all scripts share. A test that needs a server builds on it.
+func scriptParams(dir string) testscript.Params {
+	return testscript.Params{
+		Dir:           dir,
+		UpdateScripts: *update,
+		Cmds:          map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "replace": replace, "crlf": crlf, "nowhere": nowhere},
+		Setup: func(env *testscript.Env) error {
+			examples, err := filepath.Abs("../../examples")
+			env.Setenv("EXAMPLES", examples)
+			env.Setenv("RENDER_CI_CACHE", filepath.Join(env.WorkDir, ".cache"))
+			env.Setenv("HOME", filepath.Join(env.WorkDir, ".home"))
+			env.Setenv("GIT_CONFIG_NOSYSTEM", "1")
+			for _, role := range []string{"AUTHOR", "COMMITTER"} {
+				env.Setenv("GIT_"+role+"_NAME", "Test")
+				env.Setenv("GIT_"+role+"_EMAIL", "test@example.com")
+			}
+			return err
+		},
+	}
+}

@@ -1,0 +1,107 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"render-ci/internal/report"
+	"render-ci/internal/run"
+)
+
+const (
+	textFormat = "text"
+	jsonFormat = "json"
+)
+
+// reportWriters are the formats of a report other than text.
+var reportWriters = map[string]func(io.Writer, *report.Report) error{
+	jsonFormat:    report.JSON,
+	"markdown":    report.Markdown,
+	"github":      report.GitHub,
+	"sarif":       report.SARIF,
+	"codequality": report.CodeQuality,
+	"html":        report.HTML,
+}
+
+// formatFlag is --format, limited to the formats of one command. The first is the default.
+type formatFlag struct {
+	name    string
+	allowed []string
+}
+
+func addFormatFlag(command *cobra.Command, allowed ...string) *formatFlag {
+	flag := &formatFlag{allowed[0], allowed}
+	command.Flags().Var(flag, "format", "output format: "+strings.Join(allowed, ", "))
+	_ = command.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(allowed, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+	return flag
+}
+
+func (f *formatFlag) String() string { return f.name }
+func (f *formatFlag) Type() string   { return "FORMAT" }
+
+func (f *formatFlag) Set(name string) error {
+	if !slices.Contains(f.allowed, name) {
+		return fmt.Errorf("use one of %s", strings.Join(f.allowed, ", "))
+	}
+	f.name = name
+	return nil
+}
+
+// shardFlag is --shard I/N.
+type shardFlag struct{ shard **report.Shard }
+
+func addShardFlag(command *cobra.Command, shard **report.Shard) {
+	command.Flags().Var(shardFlag{shard}, "shard", "take only part I of N of the environments, for a CI matrix")
+}
+
+func (shardFlag) String() string { return "" }
+func (shardFlag) Type() string   { return "I/N" }
+
+func (f shardFlag) Set(text string) error {
+	before, after, _ := strings.Cut(text, "/")
+	index, _ := strconv.Atoi(before)
+	count, _ := strconv.Atoi(after)
+	if index < 1 || index > count {
+		return errors.New("write it as I/N with I from 1 to N, such as 2/4")
+	}
+	*f.shard = &report.Shard{Index: index, Count: count}
+	return nil
+}
+
+// writeReport puts a report on stdout, and its errors on stderr too.
+// mend is the command that brings stale files up to date, if that is worth saying.
+func (s *session) writeReport(result *report.Report, format, mend string) error {
+	out := s.terminal(s.stdout)
+	report.Problems(s.terminal(s.stderr), "error", result.Errors)
+	if format == textFormat {
+		return report.Text(out, result, mend)
+	}
+	return reportWriters[format](s.stdout, result)
+}
+
+// failedReport stands in for a run that could not start, so that a script still gets a report in its format.
+func failedReport(err error) *report.Report {
+	result := report.New("")
+	result.Errors = append(result.Errors, report.NewProblem("", "", err))
+	return result
+}
+
+func (s *session) writeTimings(timings []run.Timing) {
+	t := s.terminal(s.stderr)
+	t.Line(report.Bold.Span("%9s %9s %9s %9s  %s", "total", "helm", "kustomize", "policy", "app"))
+	for _, timing := range timings {
+		milliseconds := func(d time.Duration) string { return fmt.Sprintf("%6.0f ms", d.Seconds()*1000) }
+		name := timing.Environment + ": " + timing.App
+		if timing.Cached {
+			name += " (cached)"
+		}
+		t.Line(report.Plain.Span("%s %s %s %s  %s", milliseconds(timing.Total), milliseconds(timing.Helm), milliseconds(timing.Kustomize), milliseconds(timing.Policy), name))
+	}
+}

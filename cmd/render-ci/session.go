@@ -1,0 +1,112 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"render-ci/internal/config"
+	"render-ci/internal/diag"
+	"render-ci/internal/report"
+	"render-ci/internal/run"
+)
+
+// session is one invocation: its streams and the flags that all commands share.
+type session struct {
+	stdout, stderr *os.File
+	// directory is -C until it is applied, and enteredAs is -C afterwards.
+	directory, enteredAs string
+	configFlag           string
+	options              run.Options
+	// started is set once the command line has been understood.
+	started  bool
+	progress progress
+}
+
+// open reads the config that the flags lead to.
+func (s *session) open() (*run.Project, error) {
+	options := s.options
+	var err error
+	if options.ConfigPath = s.configFlag; options.ConfigPath == "" {
+		if options.ConfigPath, err = config.Find("."); err != nil {
+			return nil, err
+		}
+	} else if _, err := os.Stat(options.ConfigPath); err != nil {
+		return nil, diag.Errorf(diag.Position{}, "--config: %v", err).WithFix("name an existing file")
+	}
+	if isTerminal(s.stderr) {
+		s.progress.out = s.stderr
+		options.Progress = s.progress.show
+	}
+	return run.Open(options)
+}
+
+// commandLine spells another command with this invocation's -C and --config, ready to paste.
+func (s *session) commandLine(words ...string) string {
+	line := []string{"render-ci"}
+	if s.enteredAs != "" {
+		line = append(line, "-C", s.enteredAs)
+	}
+	if s.configFlag != "" {
+		line = append(line, "--config", s.configFlag)
+	}
+	line = append(line, words...)
+	for i, word := range line {
+		if !shellSafe.MatchString(word) {
+			line[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(line, " ")
+}
+
+var shellSafe = regexp.MustCompile(`^[\w./:=@+-]+$`)
+
+// completeEnvironments offers the config's environments to the shell.
+func (s *session) completeEnvironments(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	var names []string
+	if s.enterDirectory() == nil {
+		if project, err := s.open(); err == nil {
+			for _, environment := range project.Config.Environments {
+				names = append(names, environment.Name)
+			}
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+func isTerminal(file *os.File) bool {
+	return term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
+}
+
+// terminal returns a writer of lines, in colour only where a person is looking and wants it.
+func (s *session) terminal(file *os.File) *report.Terminal {
+	s.progress.clear()
+	return &report.Terminal{Out: file, Color: isTerminal(file) && os.Getenv("NO_COLOR") == ""}
+}
+
+// progress is one line on a terminal that is overwritten in place.
+type progress struct {
+	mutex sync.Mutex
+	out   *os.File
+	width int
+}
+
+func (p *progress) show(status string) {
+	const widest = 70 // a line that wraps cannot be taken back
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if p.out == nil || (status == "" && p.width == 0) {
+		return
+	}
+	line := []rune(report.Printable(status))
+	line = line[:min(len(line), widest)]
+	_, _ = fmt.Fprintf(p.out, "\r%-*s\r", p.width, string(line))
+	p.width = len(line)
+}
+
+func (p *progress) clear() { p.show("") }

@@ -1,0 +1,6 @@
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: shop-prod
+  labels:
+    pod-security.kubernetes.io/enforce: baseline

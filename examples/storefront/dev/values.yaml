@@ -1,0 +1,4 @@
+image:
+  tag: 2.5.0-rc.1
+ingress:
+  host: dev.shop.example.com

@@ -1,0 +1,4 @@
+# Shared by every environment.
+ordersURL: http://orders:8080
+ingress:
+  enabled: true

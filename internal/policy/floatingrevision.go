@@ -1,0 +1,104 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/Masterminds/semver/v3"
+
+	"render-ci/internal/manifest"
+)
+
+var floatingRevision = Rule{
+	ID:      "floating-revision",
+	Default: Error,
+	Summary: "an Argo CD source or a remote kustomize base that follows HEAD",
+	Explanation: "A targetRevision that is HEAD, empty or absent, in any source of an Application or ApplicationSet, " +
+		"deploys whatever was pushed last; so does a remote base without a ref. Well-known branch names and chart ranges " +
+		"are warnings. A templated revision cannot be judged, and passes.",
+	App: checkFloatingRevisions,
+	Environment: func(check *EnvironmentCheck) error {
+		for _, application := range check.Applications {
+			check.checkRevisions(application)
+		}
+		return nil
+	},
+}
+
+var wellKnownBranches = strings.Fields("main master trunk develop development dev staging stage production prod stable latest next")
+
+func checkFloatingRevisions(check *AppCheck) error {
+	for _, object := range check.Objects {
+		check.checkRevisions(object)
+	}
+	for _, overlay := range check.Overlays {
+		for _, kustomization := range overlay.Kustomizations {
+			for _, base := range kustomization.RemoteBases {
+				finding, fix := Finding{Source: base.At, Key: base.Repository}, "Add ?ref= with a tag or a commit."
+				switch {
+				case base.Ref == "" || base.Ref == "HEAD":
+					check.report(finding.saying(fmt.Sprintf("remote base %s follows the default branch", base.Repository), fix))
+				case slices.Contains(wellKnownBranches, base.Ref):
+					check.report(finding.lesser().saying(fmt.Sprintf("remote base %s follows the branch %s", base.Repository, base.Ref), fix))
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (r *reporter) checkRevisions(object *manifest.Object) {
+	var specPath manifest.Path
+	switch {
+	case object.Is("argoproj.io", "Application"):
+		specPath = manifest.Keys("spec")
+	case object.Is("argoproj.io", "ApplicationSet"):
+		specPath = manifest.Keys("spec", "template", "spec")
+		// A generator's template overrides the main one, so only what it spells out counts.
+		object.Head().Walk(func(path manifest.Path, value manifest.Value) bool {
+			if len(path) > 1 && path[1].Key == "generators" && value.Get("repoURL").Exists() && value.Get("targetRevision").Text() != "" {
+				r.checkSource(object, path, value)
+			}
+			return true
+		})
+	default:
+		return
+	}
+	spec := object.Head().At(specPath)
+	sources := spec.Get("sources")
+	for i, source := range sources.Items() {
+		r.checkSource(object, specPath.Key("sources").Index(i), source)
+	}
+	if source := spec.Get("source"); source.IsMap() && sources.Len() == 0 { // sources supersedes source
+		r.checkSource(object, specPath.Key("source"), source)
+	}
+}
+
+func (r *reporter) checkSource(object *manifest.Object, path manifest.Path, source manifest.Value) {
+	revision := strings.TrimSpace(source.Get("targetRevision").Text())
+	finding := about(object, path.Key("targetRevision"))
+	if !source.Get("targetRevision").Exists() {
+		finding.Source = about(object, path).Source
+		finding.Untraced = false
+	}
+	const gitFix, chartFix = "Set targetRevision to a tag or a commit.", "Set targetRevision to an exact chart version."
+	isChart := source.Get("chart").Text() != ""
+	_, notVersion := semver.NewVersion(revision)
+	_, notRange := semver.NewConstraint(revision)
+	switch {
+	case strings.Contains(revision, "{{"):
+	case isChart && (revision == "" || revision == "HEAD"):
+		r.report(finding.saying("the chart source names no version", chartFix))
+	case isChart && (notVersion != nil || strings.Count(revision, ".") < 2):
+		r.report(finding.lesser().saying(fmt.Sprintf("the chart version %q is a range, so a new release deploys without a commit", revision), chartFix))
+	case revision == "":
+		r.report(finding.saying("the source has no targetRevision, which means HEAD", gitFix))
+	case revision == "HEAD":
+		r.report(finding.saying("targetRevision is HEAD, so any push to that repository deploys", gitFix))
+	case slices.Contains(wellKnownBranches, strings.TrimPrefix(revision, "refs/heads/")):
+		r.report(finding.lesser().saying(fmt.Sprintf("targetRevision follows the branch %s", revision), gitFix))
+	case notRange == nil && strings.ContainsAny(revision, "*^~<>"):
+		r.report(finding.lesser().saying(fmt.Sprintf("targetRevision %q is a range of tags", revision), gitFix))
+	}
+}

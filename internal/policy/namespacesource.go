@@ -1,0 +1,121 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"helm.sh/helm/v3/pkg/chartutil"
+
+	"render-ci/internal/diag"
+	"render-ci/internal/manifest"
+	"render-ci/internal/pipeline"
+)
+
+var namespaceSource = Rule{
+	ID:      "namespace-source",
+	Default: Error,
+	Summary: "places that disagree on an app's namespace",
+	Explanation: "The app's namespace (or its Application's destination), its overlay's namespace and the chart's " +
+		"namespace or namespaceOverride value must agree: kustomize moves objects, but not the names that templates " +
+		"built from .Release.Namespace. Setting it twice alike is a warning, as is an object that is fixed to another namespace.",
+	App: checkNamespaceSource,
+}
+
+// namespaceClaim is one place that names the app's namespace.
+type namespaceClaim struct {
+	namespace, by string
+	at            diag.Position
+	// isDefault is set for a chart's own default, which the user did not write.
+	isDefault bool
+}
+
+var chartNamespaceKeys = []string{"namespaceOverride", "namespace", "global.namespaceOverride", "global.namespace"}
+
+func checkNamespaceSource(check *AppCheck) error {
+	claims := namespaceClaims(check.Result)
+	if len(claims) == 0 {
+		return nil
+	}
+	first := claims[0]
+	for _, claim := range claims[1:] {
+		finding := Finding{Source: claim.at, Key: claim.namespace}
+		switch {
+		case claim.namespace != first.namespace:
+			check.report(finding.saying(
+				fmt.Sprintf("%s says namespace %q, but %s (%s) says %q", claim.by, claim.namespace, first.by, first.at, first.namespace),
+				"Name the namespace in one place; Helm sees it as .Release.Namespace wherever that is."))
+		case !claim.isDefault:
+			check.report(finding.lesser().saying(
+				fmt.Sprintf("namespace %q is set twice, by %s and by %s (%s)", claim.namespace, claim.by, first.by, first.at),
+				"Remove one, so that they cannot drift apart."))
+		}
+	}
+	if check.Namespace.Value != "" {
+		checkStrayObjects(check, claims)
+	}
+	return nil
+}
+
+func namespaceClaims(result *pipeline.Result) []namespaceClaim {
+	var claims []namespaceClaim
+	if named := result.App.Namespace; named.Value != "" {
+		claims = append(claims, namespaceClaim{namespace: named.Value, by: "the app", at: named.At})
+	}
+	for _, overlay := range result.Overlays {
+		if root := overlay.Kustomizations[0]; root.Spec.Namespace != "" {
+			claims = append(claims, namespaceClaim{namespace: root.Spec.Namespace, by: "the overlay", at: root.At(manifest.Keys("namespace"))})
+		}
+	}
+	for _, release := range result.Releases {
+		if release.Spec.Namespace != "" && release.Spec.Namespace != result.Namespace.Value {
+			continue // deliberately installed elsewhere
+		}
+		for _, key := range chartNamespaceKeys {
+			value, _ := chartutil.Values(release.Values).PathValue(key) // absent is an error, and no claim
+			namespace, _ := value.(string)
+			// A value called namespace may mean something else, such as one to watch.
+			placesObjects := slices.ContainsFunc(release.Objects, func(object *manifest.Object) bool { return object.Namespace == namespace })
+			if namespace == "" || strings.Contains(namespace, "{{") || (!placesObjects && !strings.HasSuffix(key, "Override")) {
+				continue
+			}
+			claim := namespaceClaim{namespace: namespace, by: "the chart's value " + key, at: result.SuppliedAt(release, strings.Split(key, "."))}
+			if claim.at.File == "" {
+				claim.at, claim.isDefault = diag.Position{File: release.FileOf(release.Enabled.Name() + "/values.yaml")}, true
+			}
+			claims = append(claims, claim)
+			break
+		}
+	}
+	return claims
+}
+
+func checkStrayObjects(check *AppCheck, claims []namespaceClaim) {
+	scopes := manifest.ScopesOf(check.Objects, check.App.Cluster.ClusterScoped)
+	isStray := func(object *manifest.Object) bool {
+		return object.Namespace != "" && !scopes.IsCluster(object.GroupKind()) &&
+			!slices.ContainsFunc(claims, func(claim namespaceClaim) bool { return claim.namespace == object.Namespace })
+	}
+	path := manifest.Keys("metadata", "namespace")
+	for _, object := range check.Objects {
+		if isStray(object) {
+			check.report(about(object, path).lesser().saying(
+				fmt.Sprintf("the object is fixed to namespace %q, not the app's %q", object.Namespace, check.Namespace.Value),
+				"Remove its namespace or, if it is meant to be there, waive this finding."))
+		}
+	}
+	for _, overlay := range check.Overlays {
+		root := overlay.Kustomizations[0]
+		if overlay.Release == nil || root.Spec.Namespace == "" {
+			continue
+		}
+		for _, object := range overlay.Release.Objects {
+			if isStray(object) {
+				finding := Finding{Object: object.ID, Path: path.String(), Source: root.At(manifest.Keys("namespace"))}
+				check.report(finding.lesser().saying(
+					fmt.Sprintf("the chart puts the object in namespace %q, and the overlay moves it to %q", object.Namespace, root.Spec.Namespace),
+					"Set the namespace on the app instead of in the overlay; that leaves this object where the chart needs it."))
+			}
+		}
+	}
+}

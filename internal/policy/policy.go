@@ -1,0 +1,215 @@
+// Package policy turns rendered objects into findings. Each rule has a file, and rules.go lists them.
+package policy
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"render-ci/internal/config"
+	"render-ci/internal/diag"
+	"render-ci/internal/manifest"
+	"render-ci/internal/pipeline"
+	"render-ci/internal/workspace"
+)
+
+// Policy is the rules with a config's severities and waivers. It is safe for concurrent use.
+type Policy struct {
+	config *config.Config
+	rules  []Rule
+	now    time.Time
+}
+
+// New checks a config's policy section. Waivers expire as of now.
+func New(cfg *config.Config, now time.Time) (*Policy, error) {
+	p := &Policy{config: cfg, rules: Rules(), now: now}
+	var known []string
+	for _, rule := range p.rules {
+		known = append(known, rule.ID)
+	}
+	named := slices.Clone(cfg.Policy.Named)
+	for _, waiver := range cfg.Policy.Waivers {
+		named = append(named, config.Setting{Value: waiver.Rule, At: waiver.At})
+	}
+	for _, name := range named {
+		if !slices.Contains(known, name.Value) {
+			return nil, diag.Errorf(name.At, "unknown rule %q", name.Value).
+				WithFix("did you mean %q? `render-ci rules` lists them", diag.Nearest(name.Value, known))
+		}
+	}
+	return p, nil
+}
+
+// Rules returns the rules that the policy knows, whatever their severity.
+func (p *Policy) Rules() []Rule { return p.rules }
+
+// Fingerprint is all that CheckApp's outcome depends on, apart from the app and the files it reads.
+func (p *Policy) Fingerprint(environment *config.Environment) ([]byte, error) {
+	active := make([]bool, len(p.config.Policy.Waivers))
+	for i, waiver := range p.config.Policy.Waivers {
+		active[i] = !waiver.Expired(p.now)
+	}
+	return json.Marshal(struct {
+		Policy config.Policy
+		Rules  map[string]config.Setting
+		Active []bool
+	}{p.config.Policy, environment.Rules, active})
+}
+
+// Outcome is what one round of checks found. An app's is cached with its objects, so it is plain
+// data, and holds no secret values.
+type Outcome struct {
+	Findings []Finding
+	// UsedWaivers are the indexes of the waivers that matched something.
+	UsedWaivers []int
+	// HoldsSecret says that a plaintext secret has no waiver, even if its rule is off.
+	HoldsSecret bool
+	// WithoutSchema counts the objects that the schema rule could not judge.
+	WithoutSchema int
+}
+
+// reporter collects the findings of one rule at a time.
+type reporter struct {
+	policy *Policy
+	// environment is nil for checks of the whole project.
+	environment *config.Environment
+	app         string
+	rule        Rule
+	outcome     Outcome
+}
+
+// AppCheck is what a rule sees of one app. Its findings are cached until a file read through Files changes.
+type AppCheck struct {
+	*reporter
+	*pipeline.Result
+	ctx context.Context
+}
+
+// EnvironmentCheck is what a rule sees of one environment. It runs even when every app came from
+// the cache, where objects are parsed on demand: look at an object's ID before its value.
+type EnvironmentCheck struct {
+	*reporter
+	Objects []*manifest.Object
+	// Applications are the Argo CD Applications and ApplicationSets that the environment's apps came from.
+	Applications []*manifest.Object
+	Files        *workspace.Reader
+}
+
+// ProjectCheck is what a rule sees after all environments.
+type ProjectCheck struct {
+	*reporter
+	Usage
+	Files *workspace.Reader
+}
+
+// Usage is what a run's environments made use of.
+type Usage struct {
+	// Environments are those that rendered without error. Complete says that these are all there are.
+	Environments []string
+	Complete     bool
+	// Read holds the workspace name of every file that a render read.
+	Read        map[string]bool
+	UsedWaivers map[int]bool
+}
+
+// CheckApp runs the rules that judge one app.
+func (p *Policy) CheckApp(ctx context.Context, environment *config.Environment, result *pipeline.Result) (Outcome, error) {
+	r := &reporter{policy: p, environment: environment, app: result.App.Name}
+	return r.run(func(rule Rule) error {
+		if rule.App == nil {
+			return nil
+		}
+		return rule.App(&AppCheck{r, result, ctx})
+	})
+}
+
+// CheckEnvironment runs the rules that need all the apps of an environment.
+func (p *Policy) CheckEnvironment(environment *config.Environment, objects, applications []*manifest.Object, files *workspace.Reader) (Outcome, error) {
+	r := &reporter{policy: p, environment: environment}
+	return r.run(func(rule Rule) error {
+		if rule.Environment == nil {
+			return nil
+		}
+		return rule.Environment(&EnvironmentCheck{r, objects, applications, files})
+	})
+}
+
+// CheckProject runs the rules that need all environments.
+func (p *Policy) CheckProject(usage Usage, files *workspace.Reader) (Outcome, error) {
+	r := &reporter{policy: p}
+	return r.run(func(rule Rule) error {
+		if rule.Project == nil {
+			return nil
+		}
+		return rule.Project(&ProjectCheck{r, usage, files})
+	})
+}
+
+func (r *reporter) run(check func(Rule) error) (Outcome, error) {
+	for _, r.rule = range r.policy.rules {
+		// Secrets are looked for even when the rule is off, to keep them out of the cache.
+		if r.severity() == Off && r.rule.ID != PlaintextSecret {
+			continue
+		}
+		if err := check(r.rule); err != nil {
+			return Outcome{}, err
+		}
+	}
+	return r.outcome, nil
+}
+
+func (r *reporter) severity() Severity {
+	environments := r.policy.config.Environments
+	if r.environment != nil {
+		environments = []*config.Environment{r.environment}
+	}
+	strictest := Off
+	for _, environment := range environments {
+		if severity := r.rule.SeverityIn(environment); severity == Error || strictest == Off {
+			strictest = severity
+		}
+	}
+	return strictest
+}
+
+// report records a finding unless a waiver accepts it. A finding that comes with the severity
+// Warning is a lesser case of its rule, and stays a warning.
+func (r *reporter) report(finding Finding) {
+	finding.Rule = r.rule.ID
+	if finding.App == "" {
+		finding.App = r.app
+	}
+	if r.environment != nil {
+		finding.Environment = r.environment.Name
+	}
+	waived := false
+	for i, waiver := range r.policy.config.Policy.Waivers {
+		if !waiver.Expired(r.policy.now) && waives(waiver, finding) {
+			waived = true
+			if !slices.Contains(r.outcome.UsedWaivers, i) {
+				r.outcome.UsedWaivers = append(r.outcome.UsedWaivers, i)
+			}
+		}
+	}
+	if waived {
+		return
+	}
+	r.outcome.HoldsSecret = r.outcome.HoldsSecret || finding.Rule == PlaintextSecret
+	if severity := r.severity(); severity != Off {
+		if finding.Severity != Warning {
+			finding.Severity = severity
+		}
+		r.outcome.Findings = append(r.outcome.Findings, finding.masked())
+	}
+}
+
+func waives(waiver config.Waiver, finding Finding) bool {
+	return waiver.Rule == finding.Rule &&
+		config.Matches(waiver.Environment, finding.Environment) &&
+		config.Matches(waiver.App, finding.App) &&
+		config.Matches(waiver.Kind, finding.Object.Kind) &&
+		config.Matches(waiver.Namespace, finding.Object.Namespace) &&
+		config.Matches(waiver.Name, finding.Object.Name) &&
+		config.Matches(waiver.Key, finding.Key)
+}

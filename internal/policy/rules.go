@@ -1,0 +1,39 @@
+package policy
+
+import "render-ci/internal/config"
+
+// Rule is one check. It has a function for each scope at which it looks.
+type Rule struct {
+	ID      string
+	Default Severity
+	// Summary says in a line what the rule finds.
+	Summary string
+	// Explanation says why that matters, what passes, and what a waiver's key matches.
+	Explanation string
+
+	App         func(*AppCheck) error
+	Environment func(*EnvironmentCheck) error
+	Project     func(*ProjectCheck) error
+}
+
+// SeverityIn returns the rule's severity in an environment.
+func (r Rule) SeverityIn(environment *config.Environment) Severity {
+	if setting, set := environment.Rules[r.ID]; set {
+		return Severity(setting.Value)
+	}
+	return r.Default
+}
+
+// Rules returns the built-in rules, in the order that they run and are listed.
+func Rules() []Rule {
+	return []Rule{
+		latestImage,
+		floatingRevision,
+		namespaceSource,
+		plaintextSecret,
+		nondeterministic,
+		patchedValue,
+		unusedValue,
+		clusterLookup,
+	}
+}

@@ -1,0 +1,191 @@
+package run
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"render-ci/internal/argocd"
+	"render-ci/internal/config"
+	"render-ci/internal/diag"
+	"render-ci/internal/manifest"
+	"render-ci/internal/origin"
+	"render-ci/internal/pipeline"
+	"render-ci/internal/policy"
+	"render-ci/internal/report"
+)
+
+// Environment is one environment, rendered and judged.
+type Environment struct {
+	Config *config.Environment
+	// Apps are the config's, and those that Argo CD Applications come to.
+	Apps []config.App
+	// Objects are as the rendered files hold them. There are none if there are Errors.
+	Objects          []*manifest.Object
+	Findings         []policy.Finding
+	Errors, Warnings []report.Problem
+
+	withoutSchema int
+	usedWaivers   []int
+	// read holds the names of the files that each app read, and under "" those that discovery did.
+	read map[string][]string
+}
+
+// HoldsSecret reports whether a plaintext secret keeps the environment's files from being written.
+func (e *Environment) HoldsSecret() bool {
+	return slices.ContainsFunc(e.Findings, func(finding policy.Finding) bool { return finding.Rule == policy.PlaintextSecret })
+}
+
+func (e *Environment) fail(app string, err error) {
+	e.Errors = append(e.Errors, report.NewProblem(e.Config.Name, app, err))
+}
+
+func (e *Environment) warn(app string, warnings ...diag.Error) {
+	for _, warning := range warnings {
+		e.Warnings = append(e.Warnings, report.NewProblem(e.Config.Name, app, &warning))
+	}
+}
+
+func (e *Environment) add(outcome policy.Outcome) {
+	e.Findings = append(e.Findings, outcome.Findings...)
+	e.usedWaivers = append(e.usedWaivers, outcome.UsedWaivers...)
+	e.withoutSchema += outcome.WithoutSchema
+}
+
+// environmentRun renders each app of an environment once.
+type environmentRun struct {
+	*Project
+	*Environment
+	checked map[string]*checkedApp
+}
+
+// render checks apps in parallel, and returns the objects of each: nil for one that failed.
+func (r *environmentRun) render(ctx context.Context, apps []config.App) [][]*manifest.Object {
+	results, errs := make([]*checkedApp, len(apps)), make([]error, len(apps))
+	var group sync.WaitGroup
+	for i, app := range apps {
+		if earlier, done := r.checked[app.Name]; done {
+			results[i] = earlier
+		} else {
+			group.Go(func() { results[i], errs[i] = r.checkApp(ctx, r.Environment.Config, app) })
+		}
+	}
+	group.Wait()
+	objects := make([][]*manifest.Object, len(apps))
+	for i, app := range apps {
+		if r.checked[app.Name] = results[i]; errs[i] != nil {
+			r.fail(app.Name, errs[i])
+		} else if results[i] != nil {
+			objects[i] = results[i].objects
+		}
+	}
+	return objects
+}
+
+// discover lists the environment's apps, and returns the Applications that were read for them.
+func (r *environmentRun) discover(ctx context.Context) []*manifest.Object {
+	environment := r.Environment.Config
+	r.Apps = slices.Clone(environment.Apps)
+	if environment.ArgoCD == nil {
+		return nil
+	}
+	files := r.Workspace.Reader()
+	found := argocd.Discovery{Config: r.Project.Config, Environment: environment, Files: files, Sources: r.Sources, Render: r.render}.Discover(ctx)
+	r.Apps = append(r.Apps, found.Apps...)
+	r.read[""] = files.Inputs().Files()
+	r.warn("", found.Warnings...)
+	for _, name := range slices.Sorted(maps.Keys(found.Errors)) {
+		for _, err := range found.Errors[name] {
+			r.fail(name, err)
+		}
+	}
+	return found.Applications
+}
+
+func (p *Project) newEnvironmentRun(environment *config.Environment) *environmentRun {
+	return &environmentRun{p, &Environment{Config: environment, read: map[string][]string{}}, map[string]*checkedApp{}}
+}
+
+// Discover returns an environment with only its Apps, Errors and Warnings. It renders no more than
+// following Applications takes.
+func (p *Project) Discover(ctx context.Context, environment *config.Environment) *Environment {
+	r := p.newEnvironmentRun(environment)
+	r.discover(ctx)
+	return r.Environment
+}
+
+// Render renders and judges one environment. One app's failure does not hide the others' findings.
+func (p *Project) Render(ctx context.Context, environment *config.Environment) *Environment {
+	r := p.newEnvironmentRun(environment)
+	applications := r.discover(ctx)
+	objects := slices.Concat(r.render(ctx, r.Apps)...)
+	for _, app := range r.Apps {
+		if checked := r.checked[app.Name]; checked != nil {
+			r.add(checked.outcome)
+			r.warn(app.Name, checked.warnings...)
+			r.read[app.Name] = checked.inputs.Files()
+		}
+	}
+	if len(r.Errors) == 0 {
+		if err := r.assemble(ctx, objects, applications); err != nil {
+			r.fail("", err)
+		}
+	}
+	origin.Quote(p.Workspace.Reader(), r.Findings)
+	return r.Environment
+}
+
+func (r *environmentRun) assemble(ctx context.Context, objects, applications []*manifest.Object) error {
+	environment := r.Environment.Config
+	objects, err := pipeline.Join(objects)
+	if err != nil {
+		return err
+	}
+	if len(objects) == 0 {
+		return diag.Errorf(environment.At, "the environment renders no objects").WithFix("check its apps: deploying an empty file would prune everything")
+	}
+	if objects, err = r.keepCommitted(objects); err != nil {
+		return err
+	}
+	if r.Project.Config.Output.SeparateCRDs {
+		objects = withEarlierCRDs(objects)
+	}
+	files := r.Workspace.Reader()
+	outcome, err := r.Policy.CheckEnvironment(environment, objects, applications, files)
+	if err != nil {
+		return err
+	}
+	r.read[""] = append(r.read[""], files.Inputs().Files()...)
+	r.trace(ctx, outcome.Findings)
+	r.add(outcome)
+	r.Objects = objects
+	return nil
+}
+
+// trace finds the sources of findings about a whole environment. That takes a fresh render of
+// their apps; if one fails, its findings keep the file that they have.
+func (r *environmentRun) trace(ctx context.Context, findings []policy.Finding) {
+	for _, app := range r.Apps {
+		var indexes []int
+		var own []policy.Finding
+		for i, finding := range findings {
+			if finding.Untraced && finding.App == app.Name {
+				indexes, own = append(indexes, i), append(own, finding)
+			}
+		}
+		if len(own) == 0 {
+			continue
+		}
+		traced, _ := Limit(ctx, r.Project, app, func(ctx context.Context) ([]policy.Finding, error) {
+			result, err := r.Renderer.Render(ctx, app)
+			if err == nil {
+				origin.Trace(ctx, result, own)
+			}
+			return own, err
+		})
+		for i, finding := range traced {
+			findings[indexes[i]] = finding
+		}
+	}
+}

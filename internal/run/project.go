@@ -1,0 +1,87 @@
+// Package run carries a config through the pipeline and the policy to rendered files and a report.
+package run
+
+import (
+	"cmp"
+	"path/filepath"
+	"runtime"
+	"sync"
+	"time"
+
+	"render-ci/internal/cache"
+	"render-ci/internal/config"
+	"render-ci/internal/manifest"
+	"render-ci/internal/pipeline"
+	"render-ci/internal/policy"
+	"render-ci/internal/source"
+	"render-ci/internal/workspace"
+)
+
+// DefaultTimeout is the limit on the time that one app may take.
+const DefaultTimeout = 2 * time.Minute
+
+// Options are the settings that every command shares.
+type Options struct {
+	// ConfigPath is the config's path on disk.
+	ConfigPath string
+	Offline    bool
+	NoCache    bool
+	UpdateLock bool
+	// Jobs is the number of apps to render at once; 0 means one for each core.
+	Jobs    int
+	Timeout time.Duration
+	// Progress, if set, is told what is going on. It must be safe for concurrent use.
+	Progress func(status string)
+	// Bodies, if set, shares CRD bodies with another project, such as the same one at another commit.
+	Bodies *manifest.Bodies
+}
+
+// Project is an opened config. It sees each input file as it was when first read.
+type Project struct {
+	Options   Options
+	Config    *config.Config
+	Workspace *workspace.Workspace
+	Sources   *source.Resolver
+	Renderer  *pipeline.Renderer
+	Policy    *policy.Policy
+
+	// store is nil when the render cache is off.
+	store *cache.Store
+	slots chan struct{}
+
+	mutex   sync.Mutex
+	timings []Timing
+}
+
+// Open reads a config and checks all of it that can be checked without rendering.
+func Open(options Options) (*Project, error) {
+	options.Jobs = cmp.Or(options.Jobs, runtime.GOMAXPROCS(0))
+	options.Timeout = cmp.Or(options.Timeout, DefaultTimeout)
+	options.Bodies = cmp.Or(options.Bodies, &manifest.Bodies{})
+	if options.Progress == nil {
+		options.Progress = func(string) {}
+	}
+	p := &Project{Options: options, slots: make(chan struct{}, options.Jobs)}
+	var err error
+	if p.Workspace, err = workspace.Open(filepath.Dir(options.ConfigPath)); err != nil {
+		return nil, err
+	}
+	if p.Config, err = config.Load(p.Workspace.Reader(), filepath.Base(options.ConfigPath)); err != nil {
+		return nil, err
+	}
+	if p.Policy, err = policy.New(p.Config, time.Now()); err != nil {
+		return nil, err
+	}
+	cacheDir := cache.Dir()
+	p.Sources, err = source.Open(p.Workspace, p.Config, source.Options{
+		CacheDir: cacheDir, Offline: options.Offline, Update: options.UpdateLock, Progress: options.Progress,
+	})
+	if err != nil {
+		return nil, err
+	}
+	p.Renderer = &pipeline.Renderer{Workspace: p.Workspace, Sources: p.Sources, Bodies: options.Bodies}
+	if cacheDir != "" && !options.NoCache {
+		p.store = cache.NewStore(filepath.Join(cacheDir, "render"), cache.MaxSize)
+	}
+	return p, nil
+}

@@ -1,0 +1,136 @@
+package run
+
+import (
+	"bytes"
+	"context"
+	"slices"
+	"strings"
+
+	"render-ci/internal/config"
+	"render-ci/internal/diag"
+	"render-ci/internal/diff"
+	"render-ci/internal/manifest"
+	"render-ci/internal/pipeline"
+	"render-ci/internal/report"
+)
+
+// reconcile compares an environment with its files and, if write is set, brings them up to date.
+func (p *Project) reconcile(ctx context.Context, environment *Environment, write bool) report.Environment {
+	files := p.outputFiles(environment)
+	entry := report.Environment{
+		Name: environment.Config.Name, Output: files[0].name, Status: report.Current,
+		Objects: len(environment.Objects), WithoutSchema: environment.withoutSchema,
+	}
+	if len(files) > 1 {
+		entry.CRDOutput = files[1].name
+	}
+	if len(environment.Errors) == 0 && (write || p.Config.Output.Commit) {
+		if err := p.reconcileFiles(ctx, environment, files, write, &entry); err != nil {
+			environment.fail("", err)
+		}
+	}
+	if len(environment.Errors) > 0 {
+		entry.Status = report.Failed
+	}
+	return entry
+}
+
+func (p *Project) reconcileFiles(ctx context.Context, environment *Environment, files []outputFile, write bool, entry *report.Environment) error {
+	var outdated []outputFile
+	var foreign error
+	for _, file := range files {
+		status, generated, err := p.statusOf(file)
+		if err != nil {
+			return err
+		}
+		if status != report.Current {
+			if outdated = append(outdated, file); len(outdated) == 1 {
+				entry.Status = status
+			}
+		}
+		if !generated {
+			foreign = diag.Errorf(diag.Position{File: file.name, Line: 1}, "the file lacks render-ci's header, so render will not overwrite it").
+				WithFix("delete it if it holds only generated output or a merge conflict, or choose another output.dir")
+		}
+	}
+	switch {
+	case len(outdated) == 0:
+	case write && foreign != nil:
+		return foreign
+	case write && environment.HoldsSecret():
+		environment.warn("", *diag.Errorf(diag.Position{File: entry.Output}, "not written, because it would hold a plaintext secret").
+			WithFix("remove or waive the plaintext-secret findings"))
+	case write:
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		entry.Status = report.Written
+		return p.writeFiles(outdated)
+	case entry.Status == report.Stale:
+		if foreign != nil {
+			environment.warn("", *diag.Locate(foreign, diag.Position{}))
+		}
+		entry.Differences = p.explainStale(ctx, environment)
+	}
+	return nil
+}
+
+// statusOf compares a file with what it should hold. generated is false for a file without the header.
+func (p *Project) statusOf(file outputFile) (status report.Status, generated bool, err error) {
+	onDisk, err := p.openOutput(file.name)
+	if onDisk == nil {
+		return report.Missing, true, err
+	}
+	defer onDisk.Close()
+	if file.matches(onDisk) {
+		return report.Current, true, nil
+	}
+	text, _, err := p.committedText(file.name)
+	if file.matches(strings.NewReader(text)) {
+		return report.Current, true, err
+	}
+	return report.Stale, manifest.FormatOf(text) > 0, err
+}
+
+// explainStale returns the objects that differ, and warns where they do not tell the story.
+func (p *Project) explainStale(ctx context.Context, environment *Environment) []diff.Change {
+	name := environment.Config.Name
+	committed, err := p.Committed(name, environment.Objects)
+	if err != nil {
+		environment.warn("", *diag.Errorf(diag.Locate(err, diag.Position{}).At, "the rendered file was edited or badly merged, and no longer parses"))
+		return nil
+	}
+	differences := diff.Differences(name, committed, environment.Objects)
+	if len(differences) == 0 {
+		main, _ := OutputNames(p.Config.Output, name)
+		environment.warn("", *diag.Errorf(diag.Position{File: main}, "the objects are the same, but their layout, order or app names are not"))
+	}
+	for _, app := range environment.Apps {
+		if slices.ContainsFunc(differences, func(change diff.Change) bool { return change.App == app.Name }) {
+			p.blameLineEnds(ctx, environment, app, committed)
+		}
+	}
+	return differences
+}
+
+// blameLineEnds warns if an app is stale only because its inputs have CRLF line ends, as after a
+// checkout with core.autocrlf. Charts and generators hash files and embed them byte for byte.
+func (p *Project) blameLineEnds(ctx context.Context, environment *Environment, app config.App, committed []*manifest.Object) {
+	files, edits := p.Workspace.Reader(), map[string][]byte{}
+	for _, name := range environment.read[app.Name] {
+		if data, _ := files.ReadFile(name); bytes.Contains(data, []byte("\r\n")) && !bytes.Contains(data, []byte{0}) {
+			edits[name] = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
+		}
+	}
+	if len(edits) == 0 {
+		return
+	}
+	withLF, err := Limit(ctx, p, app, func(ctx context.Context) (*pipeline.Result, error) { return p.Renderer.RenderEdited(ctx, app, edits) })
+	if err != nil || slices.ContainsFunc(withLF.Objects, func(object *manifest.Object) bool {
+		return !object.IsCRD() && !slices.ContainsFunc(committed, object.Equal)
+	}) {
+		return
+	}
+	environment.warn(app.Name, *diag.Errorf(app.At, "stale only because its input files have CRLF line ends here, and had LF when it was rendered").
+		WithFix("do not render; add `* text=auto eol=lf` to .gitattributes and check the files out again"))
+}

@@ -1,0 +1,158 @@
+package run
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"render-ci/internal/config"
+	"render-ci/internal/diag"
+	"render-ci/internal/origin"
+	"render-ci/internal/policy"
+	"render-ci/internal/report"
+)
+
+// Request says what a run covers and may change.
+type Request struct {
+	// Environments narrows the run; none means all.
+	Environments []string
+	Shard        *report.Shard
+	// WriteFiles and WriteLock bring the rendered files and the lock up to date, instead of comparing them.
+	WriteFiles, WriteLock bool
+	// Visit, if set, sees each environment while its objects are in memory. Calls may overlap.
+	// An error fails that environment.
+	Visit func(context.Context, *Environment) error
+}
+
+// Select returns the environments that a request covers.
+func (p *Project) Select(request Request) ([]*config.Environment, error) {
+	all, err := p.Config.Select(request.Environments)
+	if request.Shard == nil {
+		return all, err
+	}
+	var own []*config.Environment
+	for i := request.Shard.Index - 1; i < len(all); i += request.Shard.Count {
+		own = append(own, all[i])
+	}
+	return own, err
+}
+
+// Run renders, judges and reconciles environments. What goes wrong in one is in the report;
+// the error is for a request that makes no sense, and for an interrupted run.
+func (p *Project) Run(ctx context.Context, request Request) (*report.Report, error) {
+	selected, err := p.Select(request)
+	if err != nil {
+		return nil, err
+	}
+	result := report.New(p.Workspace.Prefix())
+	result.Shard = request.Shard
+	result.Environments = make([]report.Environment, len(selected))
+	environments := make([]*Environment, len(selected))
+
+	// Few environments are in memory at once, but enough that the last app of one leaves no core idle.
+	var group errgroup.Group
+	group.SetLimit(p.Options.Jobs + 1)
+	for i, selection := range selected {
+		group.Go(func() error {
+			environment := p.Render(ctx, selection)
+			if request.Visit != nil {
+				if err := request.Visit(ctx, environment); err != nil {
+					environment.fail("", err)
+				}
+			}
+			result.Environments[i] = p.reconcile(ctx, environment, request.WriteFiles)
+			environment.Objects, environments[i] = nil, environment
+			return ctx.Err()
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	p.warnOfUnpinnedTools(result)
+	usage := collect(result, environments)
+	usage.Complete = len(usage.Environments) == len(p.Config.Environments)
+	for _, err := range []error{p.settleOrphans(result, request), p.checkProject(result, usage), p.settleLock(result, request, usage)} {
+		if err != nil {
+			result.Errors = append(result.Errors, report.NewProblem("", "", err))
+		}
+	}
+	result.Findings = policy.SortFindings(result.Findings)
+	if request.WriteFiles {
+		p.sweep()
+	}
+	if p.store != nil {
+		p.store.Trim()
+	}
+	return result, nil
+}
+
+func collect(result *report.Report, environments []*Environment) policy.Usage {
+	usage := policy.Usage{Read: map[string]bool{}, UsedWaivers: map[int]bool{}}
+	for _, environment := range environments {
+		result.Findings = append(result.Findings, environment.Findings...)
+		result.Errors = append(result.Errors, environment.Errors...)
+		result.Warnings = append(result.Warnings, environment.Warnings...)
+		if len(environment.Errors) == 0 {
+			usage.Environments = append(usage.Environments, environment.Config.Name)
+		}
+		for _, names := range environment.read {
+			for _, name := range names {
+				usage.Read[name] = true
+			}
+		}
+		for _, index := range environment.usedWaivers {
+			usage.UsedWaivers[index] = true
+		}
+	}
+	return usage
+}
+
+func (p *Project) warnOfUnpinnedTools(result *report.Report) {
+	if len(p.Config.Unpinned) > 0 {
+		result.Warnings = append(result.Warnings, report.NewProblem("", "",
+			diag.Errorf(diag.Position{File: p.Config.File}, "no version is pinned for %s, so upgrading render-ci may change the output", strings.Join(p.Config.Unpinned, " or ")).
+				WithFix("add tools: {helm: %s, kustomize: %s}", p.Config.Tools.Helm.Value, p.Config.Tools.Kustomize.Value)))
+	}
+}
+
+func (p *Project) checkProject(result *report.Report, usage policy.Usage) error {
+	files := p.Workspace.Reader()
+	outcome, err := p.Policy.CheckProject(usage, files)
+	origin.Quote(files, outcome.Findings)
+	result.Findings = append(result.Findings, outcome.Findings...)
+	return err
+}
+
+func (p *Project) settleLock(result *report.Report, request Request, usage policy.Usage) (err error) {
+	result.Lock, err = p.Sources.Finish(request.WriteLock, usage.Complete)
+	return err
+}
+
+// settleOrphans reports or removes the files of environments that are gone, and a CRD file that
+// an environment no longer has. A run of named environments leaves other files alone, and of
+// shards only the first looks at them.
+func (p *Project) settleOrphans(result *report.Report, request Request) error {
+	if !request.WriteFiles && !p.Config.Output.Commit {
+		return nil
+	}
+	ownsStrays := len(request.Environments) == 0 && (request.Shard == nil || request.Shard.Index == 1)
+	orphans, err := p.orphans(func(file orphan) bool {
+		if index := slices.IndexFunc(result.Environments, func(e report.Environment) bool { return e.Name == file.environment }); index >= 0 {
+			own := result.Environments[index]
+			keptOldFiles := own.Status == report.Failed || (request.WriteFiles && own.OutOfDate())
+			return !keptOldFiles && file.name != own.Output && file.name != own.CRDOutput
+		}
+		return ownsStrays && !slices.ContainsFunc(p.Config.Environments, func(e *config.Environment) bool { return p.belongsTo(file, e.Name) })
+	})
+	for _, file := range orphans {
+		if request.WriteFiles {
+			if err := p.removeOrphan(file.name); err != nil {
+				return err
+			}
+		}
+		result.Environments = append(result.Environments, report.Environment{Name: file.environment, Output: file.name, Status: report.Orphan, Removed: request.WriteFiles})
+	}
+	return err
+}
