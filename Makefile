@@ -1,0 +1,27 @@
+# One build configuration throughout, so that every target shares Go's build cache.
+export CGO_ENABLED := 0
+export RENDER_CI_TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/render-ci-tools
+
+.PHONY: build test tools e2e lint bench check
+
+build: ## bin/render-ci
+	go build -o bin/render-ci ./cmd/render-ci
+
+test: ## Needs only Go and git.
+	go test ./...
+
+tools: ## The real programs for e2e, lint and bench. Needs micromamba.
+	scripts/install-tools
+
+e2e: ## Against the real programs; a missing one fails.
+	go test -tags e2e -timeout 20m -count 1 ./e2e/...
+
+lint:
+	go mod tidy -diff
+	go vet -tags e2e ./...
+	$(RENDER_CI_TOOLS)/services/bin/golangci-lint run
+
+bench: build ## On a generated workload, or on DIR=path/to/charts.
+	go run ./bench -binary bin/render-ci $(if $(DIR),-charts "$(DIR)")
+
+check: tools build test e2e lint
