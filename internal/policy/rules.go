@@ -10,6 +10,11 @@ type Rule struct {
 	Summary string
 	// Explanation says why that matters, what passes, and what a waiver's key matches.
 	Explanation string
+	// Failing is a small project that the rule objects to, as a txtar archive. Passing holds the
+	// files that change to mend it. A test runs both through the command. Without a render-ci.yaml,
+	// the project is one app, web, made of whichever of chart/ (Chart.yaml is implied), values.yaml,
+	// overlay/ and manifests/ it has, in one environment, prod.
+	Failing, Passing string
 
 	App         func(*AppCheck) error
 	Environment func(*EnvironmentCheck) error
