@@ -16,3 +16,6 @@ func (j *job) executeTemplates(release *Release, context chartutil.Values) (map[
 // Repeatable reports whether rendering the same inputs again would give the same objects.
 // Only then may the result be cached.
 func (r *Result) Repeatable() bool { return true }
+
+// Instability is what varies between renders of an app.
+type Instability struct{}
