@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/rogpeppe/go-internal/testscript"
+	"golang.org/x/text/encoding/charmap"
 )
 
 // exits CODE COMMAND...: runs a command and requires its exact exit code.
@@ -52,6 +53,13 @@ func crlf(ts *testscript.TestScript, _ bool, args []string) {
 	for _, name := range args {
 		ts.Check(os.WriteFile(ts.MkAbs(name), []byte(prefix+strings.ReplaceAll(ts.ReadFile(name), "\n", "\r\n")), 0o644))
 	}
+}
+
+// latin1 FILE: saves a file in a legacy encoding.
+func latin1(ts *testscript.TestScript, _ bool, args []string) {
+	encoded, err := charmap.ISO8859_1.NewEncoder().String(ts.ReadFile(args[0]))
+	ts.Check(err)
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(encoded), 0o644))
 }
 
 // nowhere TEXT [DIR...]: requires that TEXT, plain or in base64, is not in the last command's output, nor in any file below DIR.

@@ -24,6 +24,7 @@ type normalizer struct {
 	start diag.Position
 	// repeated lists keys that a map gave more than once. The last one wins, as in Kubernetes.
 	repeated     []string
+	context      yaml.Style
 	aliasDepth   int
 	aliasedNodes int
 	slab         []yaml.Node
@@ -59,6 +60,10 @@ func (n *normalizer) normalize(node *yaml.Node, depth int) (*yaml.Node, error) {
 			return nil, n.errorAt(node, "YAML aliases expand too far").WithFix("keep them within %d values a document", MaxAliasedNodes)
 		}
 	}
+	if node.Style&yaml.FlowStyle != 0 && n.context == 0 {
+		n.context = yaml.FlowStyle
+		defer func() { n.context = 0 }()
+	}
 	switch node.Kind {
 	case yaml.DocumentNode:
 		return n.normalize(node.Content[0], depth)
@@ -81,7 +86,7 @@ func (n *normalizer) normalize(node *yaml.Node, depth int) (*yaml.Node, error) {
 	default:
 		scalar := n.newNode(node, yaml.ScalarNode)
 		var err error
-		if scalar.Tag, scalar.Value, err = n.dialect.resolve(node); err != nil {
+		if scalar.Tag, scalar.Value, err = n.dialect.resolve(node, n.context); err != nil {
 			return nil, n.errorAt(node, err.Error()).WithFix("quote the value")
 		}
 		return scalar, nil

@@ -25,11 +25,12 @@ var quotedStyles = yaml.SingleQuotedStyle | yaml.DoubleQuotedStyle | yaml.Litera
 var errNotJSON = errors.New("a value that Kubernetes cannot store (infinity, NaN, or a tag that does not fit its text)")
 
 // resolve returns a scalar's JSON type and text. Obvious cases are decided here;
-// the rest are put to the library that the dialect's tool uses.
-func (d Dialect) resolve(node *yaml.Node) (tag, text string, err error) {
+// the rest are put to the library that the dialect's tool uses. context is FlowStyle inside
+// brackets or braces, where kustomize quotes some scalars on the way out.
+func (d Dialect) resolve(node *yaml.Node, context yaml.Style) (tag, text string, err error) {
 	text = node.Value
 	if d == Kustomize && rewrittenByKustomize(node) {
-		return d.viaKyaml(node)
+		return fromJSONField(fieldOf(node, context).MarshalJSON())
 	}
 	// Transformers make nodes whose tag, not their style, says what they are.
 	explicit := node.Style&yaml.TaggedStyle != 0 || (d == Kustomize && node.Tag != "")
@@ -42,14 +43,14 @@ func (d Dialect) resolve(node *yaml.Node) (tag, text string, err error) {
 		return yaml.NodeTagBool, text, nil
 	case node.Tag == yaml.NodeTagInt && isSmallDecimal(text):
 		return yaml.NodeTagInt, text, nil
-	case node.Tag == yaml.NodeTagNull && text == "":
+	case node.Tag == yaml.NodeTagNull && text == "" && context == 0:
 		return yaml.NodeTagNull, "null", nil
 	case d == Kustomize:
-		return d.viaKyaml(node)
+		return fromJSONField(fieldOf(node, context).MarshalJSON())
 	}
 	written := "v: " + text
 	if explicit {
-		if written, err = asField(node); err != nil {
+		if written, err = fieldOf(node, 0).String(); err != nil {
 			return "", "", errNotJSON
 		}
 	}
@@ -62,16 +63,11 @@ func rewrittenByKustomize(node *yaml.Node) bool {
 	return (node.Style&yaml.FoldedStyle != 0 && strings.Contains(node.Value, "\n")) || strings.HasPrefix(node.Value, "\n")
 }
 
-func (Dialect) viaKyaml(node *yaml.Node) (tag, text string, err error) {
-	return fromJSONField(fieldOf(node).MarshalJSON())
-}
-
-func fieldOf(node *yaml.Node) *yaml.RNode {
+// fieldOf returns the map {v: scalar}.
+func fieldOf(node *yaml.Node, style yaml.Style) *yaml.RNode {
 	bare := &yaml.Node{Kind: yaml.ScalarNode, Style: node.Style, Tag: node.Tag, Value: node.Value}
-	return yaml.NewRNode(&yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{scalarNode("", "v"), bare}})
+	return yaml.NewRNode(&yaml.Node{Kind: yaml.MappingNode, Style: style, Content: []*yaml.Node{scalarNode("", "v"), bare}})
 }
-
-func asField(node *yaml.Node) (string, error) { return fieldOf(node).String() }
 
 // fromJSONField reads the scalar out of {"v": scalar}.
 func fromJSONField(document []byte, err error) (tag, text string, _ error) {

@@ -19,7 +19,7 @@ var (
 	// Some messages print Go values.
 	goGenerator  = regexp.MustCompile(` &\{0x.*?\}:`)
 	goID         = regexp.MustCompile(`resid\.ResId\{.*?Kind:"(\w*)".*?Name:"(.*?)", Namespace:".*?"\}`)
-	quotedObject = regexp.MustCompile(`(?s)( in object|: node contents:|\nnode contents:| in \{|: \{"| map\[|\n *apiVersion:).*`)
+	quotedObject = regexp.MustCompile(`(?s)(?:(invalid utf8 bytes)| in object|: node contents:|\nnode contents:| in \{|: \{"| map\[|\n *apiVersion:).*`)
 )
 
 // buildError locates kustomize's message, and takes the user's data out of it.
@@ -44,7 +44,7 @@ func (o *Overlay) buildError(fs *overlayFS, message, dir string) error {
 	message = goID.ReplaceAllString(goGenerator.ReplaceAllString(message, ":"), "$1 $2")
 	message = quotedConfig.ReplaceAllString(message, "")
 	message = quotedPatch.ReplaceAllString(message, "the patch")
-	message = quotedObject.ReplaceAllString(message, "")
+	message = quotedObject.ReplaceAllString(message, "$1")
 	message = strings.ReplaceAll(message, dir+string(filepath.Separator), "")
 	message = strings.ReplaceAll(message, dir, ".")
 	message = strings.ReplaceAll(message, filepath.Dir(dir)+string(filepath.Separator), "../")

@@ -102,10 +102,14 @@ func (j *job) schemaViolation(release *Release, schemaFile string, violation *js
 	for _, leaf := range leaves {
 		keys := slices.Concat(prefix, leaf.InstanceLocation)
 		reason := leaf.ErrorKind.LocalizedString(printer)
-		if keyword := leaf.ErrorKind.KeywordPath(); len(keyword) > 0 && (keyword[0] == "pattern" || keyword[0] == "format") {
-			reason = "does not fit the schema's " + keyword[0] // the library would quote the value
+		switch keyword := strings.Join(leaf.ErrorKind.KeywordPath(), "/"); keyword {
+		case "type", "required", "additionalProperties", "enum", "const": // these quote only keys and the schema
+		case "pattern", "format":
+			reason = "does not fit the schema's " + keyword
+		default:
+			reason = redactor.Redact(reason)
 		}
-		problems = append(problems, strings.TrimPrefix(fmt.Sprintf("%s: %s", strings.Join(keys, "."), redactor.Redact(reason)), ": "))
+		problems = append(problems, strings.TrimPrefix(fmt.Sprintf("%s: %s", strings.Join(keys, "."), reason), ": "))
 		if at.File == "" {
 			at = j.SuppliedAt(release, keys)
 		}
