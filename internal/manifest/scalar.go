@@ -29,6 +29,11 @@ var errNotJSON = errors.New("a value that Kubernetes cannot store (infinity, NaN
 // brackets or braces, where kustomize quotes some scalars on the way out.
 func (d Dialect) resolve(node *yaml.Node, context yaml.Style) (tag, text string, err error) {
 	text = node.Value
+	if d == Kustomize && strings.Contains(text, "\u0085") {
+		// Kustomize prints by way of JSON, which it reads as YAML, where this character is a line break.
+		document, _ := fieldOf(node, context).MarshalJSON()
+		return fromJSONField(kubeyaml.YAMLToJSON(document))
+	}
 	if d == Kustomize && rewrittenByKustomize(node) {
 		return fromJSONField(fieldOf(node, context).MarshalJSON())
 	}

@@ -74,7 +74,7 @@ type sharedChart struct {
 
 func (j *job) chart(name string) (*Chart, error) {
 	load, _ := j.renderer.charts.LoadOrStore(name, sync.OnceValue(func() *sharedChart {
-		loading := j.renderer.newJob(j.ctx, j.App, j.Files.Workspace.Reader())
+		loading := j.renderer.newJob(j.ctx, j.App, j.renderer.Workspace.Reader())
 		loaded, err := loading.loadChart(name)
 		return &sharedChart{loaded, err, loading.Files.Inputs(), loading.Remotes}
 	}))

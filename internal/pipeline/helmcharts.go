@@ -23,7 +23,7 @@ const chartsOutputName = "render-ci-helm-charts.yaml"
 // inflateCharts renders a kustomization's helmCharts, which kustomize would do with a helm binary,
 // and lists their output as a resource instead.
 func (s *overlayScan) inflateCharts(k *Kustomization, spec *types.Kustomization, namespace string) error {
-	legacy, globals := types.SplitHelmParameters(spec.HelmChartInflationGenerator) //nolint:staticcheck // deprecated, and still in use
+	legacy, globals := types.SplitHelmParameters(spec.HelmChartInflationGenerator)
 	if spec.HelmGlobals != nil {
 		globals = *spec.HelmGlobals
 	}
@@ -48,7 +48,7 @@ func (s *overlayScan) inflateCharts(k *Kustomization, spec *types.Kustomization,
 		name := path.Join(k.Dir(), chartsOutputName)
 		s.overlay.charts[name] = append(s.overlay.charts[name], releases)
 		spec.Resources = append(spec.Resources, chartsOutputName)
-		spec.HelmCharts, spec.HelmGlobals, spec.HelmChartInflationGenerator = nil, nil, nil //nolint:staticcheck // as above
+		spec.HelmCharts, spec.HelmGlobals, spec.HelmChartInflationGenerator = nil, nil, nil
 	}
 	return nil
 }

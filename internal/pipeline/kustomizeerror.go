@@ -17,9 +17,10 @@ var (
 	quotedConfig = regexp.MustCompile("(?s) with config: `\n.*?\n`")
 	quotedPatch  = regexp.MustCompile(`(?s)\[patch: "(?:[^"\\]|\\.)*"\]`)
 	// Some messages print Go values.
+	goBytes      = regexp.MustCompile(`(?s)\[[0-9 ]+\]( has invalid utf8 bytes).*`)
 	goGenerator  = regexp.MustCompile(` &\{0x.*?\}:`)
 	goID         = regexp.MustCompile(`resid\.ResId\{.*?Kind:"(\w*)".*?Name:"(.*?)", Namespace:".*?"\}`)
-	quotedObject = regexp.MustCompile(`(?s)(?:(invalid utf8 bytes)| in object|: node contents:|\nnode contents:| in \{|: \{"| map\[|\n *apiVersion:).*`)
+	quotedObject = regexp.MustCompile(`(?s)( in object|: node contents:|\nnode contents:| in \{|: \{"| map\[|\n *apiVersion:).*`)
 )
 
 // buildError locates kustomize's message, and takes the user's data out of it.
@@ -42,9 +43,10 @@ func (o *Overlay) buildError(fs *overlayFS, message, dir string) error {
 		problem.Fix = "move the file into the kustomization's directory, or set kustomize.loadRestrictor: none"
 	}
 	message = goID.ReplaceAllString(goGenerator.ReplaceAllString(message, ":"), "$1 $2")
+	message = goBytes.ReplaceAllString(message, "of an env file$1")
 	message = quotedConfig.ReplaceAllString(message, "")
 	message = quotedPatch.ReplaceAllString(message, "the patch")
-	message = quotedObject.ReplaceAllString(message, "$1")
+	message = quotedObject.ReplaceAllString(message, "")
 	message = strings.ReplaceAll(message, dir+string(filepath.Separator), "")
 	message = strings.ReplaceAll(message, dir, ".")
 	message = strings.ReplaceAll(message, filepath.Dir(dir)+string(filepath.Separator), "../")

@@ -47,7 +47,8 @@ type Result struct {
 	Files   *workspace.Reader
 	Timings Timings
 
-	renderer *Renderer
+	renderer    *Renderer
+	instability *Instability
 }
 
 // Remote is a remote input that a render used.

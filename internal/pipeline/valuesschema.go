@@ -61,7 +61,7 @@ func (j *job) compileSchema(text []byte) compiledSchema {
 	if err != nil {
 		return compiledSchema{err: err}
 	}
-	loader := schemaLoader{j.renderer.newJob(j.ctx, j.App, j.Files.Workspace.Reader())}
+	loader := schemaLoader{j.renderer.newJob(j.ctx, j.App, j.renderer.Workspace.Reader())}
 	compiler := jsonschema.NewCompiler()
 	compiler.UseLoader(loader)
 	if err := compiler.AddResource(schemaURL, document); err != nil {

@@ -14,6 +14,7 @@ import (
 	"render-ci/internal/origin"
 	"render-ci/internal/pipeline"
 	"render-ci/internal/policy"
+	"render-ci/internal/unstable"
 	"render-ci/internal/workspace"
 )
 
@@ -24,6 +25,8 @@ type checkedApp struct {
 	warnings []diag.Error
 	inputs   workspace.Inputs
 	remotes  []pipeline.Remote
+	// unstable are the objects that differ between renders. An app that has any is not cached.
+	unstable []*unstable.Object
 }
 
 // Timing says where one app's time went.
@@ -123,6 +126,10 @@ func (p *Project) checkApp(ctx context.Context, environment *config.Environment,
 			return nil, err
 		}
 		rendered := time.Now()
+		varying, err := p.keepFields(ctx, result)
+		if err != nil {
+			return nil, err
+		}
 		outcome, err := p.Policy.CheckApp(ctx, environment, result)
 		if err != nil {
 			return nil, err
@@ -130,7 +137,7 @@ func (p *Project) checkApp(ctx context.Context, environment *config.Environment,
 		origin.Trace(ctx, result, outcome.Findings)
 		timing.Timings, timing.Policy = result.Timings, time.Since(rendered)
 
-		checked := &checkedApp{result.Objects, outcome, result.Warnings, result.Files.Inputs(), result.Remotes}
+		checked := &checkedApp{result.Objects, outcome, result.Warnings, result.Files.Inputs(), result.Remotes, varying}
 		if !outcome.HoldsSecret && result.Repeatable() && ctx.Err() == nil {
 			p.saveApp(key, checked)
 		}

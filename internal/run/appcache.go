@@ -81,7 +81,7 @@ func (p *Project) loadApp(ctx context.Context, key string) (checked *checkedApp)
 			}
 			objects[i] = manifest.Restore(object.Meta, object.Head, body)
 		}
-		checked = &checkedApp{objects, stored.Outcome, stored.Warnings, stored.Inputs, stored.Remotes}
+		checked = &checkedApp{objects: objects, outcome: stored.Outcome, warnings: stored.Warnings, inputs: stored.Inputs, remotes: stored.Remotes}
 		return true
 	})
 	return checked

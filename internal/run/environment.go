@@ -14,6 +14,7 @@ import (
 	"render-ci/internal/pipeline"
 	"render-ci/internal/policy"
 	"render-ci/internal/report"
+	"render-ci/internal/unstable"
 )
 
 // Environment is one environment, rendered and judged.
@@ -28,6 +29,7 @@ type Environment struct {
 
 	withoutSchema int
 	usedWaivers   []int
+	unstable      []*unstable.Object
 	// read holds the names of the files that each app read, and under "" those that discovery did.
 	read map[string][]string
 }
@@ -123,6 +125,7 @@ func (p *Project) Render(ctx context.Context, environment *config.Environment) *
 	for _, app := range r.Apps {
 		if checked := r.checked[app.Name]; checked != nil {
 			r.add(checked.outcome)
+			r.unstable = append(r.unstable, checked.unstable...)
 			r.warn(app.Name, checked.warnings...)
 			r.read[app.Name] = checked.inputs.Files()
 		}
@@ -144,9 +147,6 @@ func (r *environmentRun) assemble(ctx context.Context, objects, applications []*
 	}
 	if len(objects) == 0 {
 		return diag.Errorf(environment.At, "the environment renders no objects").WithFix("check its apps: deploying an empty file would prune everything")
-	}
-	if objects, err = r.keepCommitted(objects); err != nil {
-		return err
 	}
 	if r.Project.Config.Output.SeparateCRDs {
 		objects = withEarlierCRDs(objects)

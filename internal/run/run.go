@@ -57,6 +57,9 @@ func (p *Project) Run(ctx context.Context, request Request) (*report.Report, err
 	for i, selection := range selected {
 		group.Go(func() error {
 			environment := p.Render(ctx, selection)
+			if !request.WriteFiles {
+				p.holdUnstable(environment)
+			}
 			if request.Visit != nil {
 				if err := request.Visit(ctx, environment); err != nil {
 					environment.fail("", err)

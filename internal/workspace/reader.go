@@ -29,14 +29,14 @@ const (
 	AskListing
 )
 
-// Input is one look at the workspace. Inputs maps each to a digest of what it showed.
-type (
-	Input struct {
-		Question Question
-		Name     string
-	}
-	Inputs map[Input]string
-)
+// Input is one look at the workspace.
+type Input struct {
+	Question Question
+	Name     string
+}
+
+// Inputs maps each look to a digest of what it showed.
+type Inputs map[Input]string
 
 // Reader reads a workspace and records what it saw, absent files included. It is safe for concurrent use.
 type Reader struct {
