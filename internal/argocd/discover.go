@@ -3,6 +3,7 @@ package argocd
 
 import (
 	"context"
+	"time"
 
 	"render-ci/internal/config"
 	"render-ci/internal/diag"
@@ -17,6 +18,10 @@ type Discovery struct {
 	Environment *config.Environment
 	Files       *workspace.Reader
 	Sources     *source.Resolver
+	// Checkout is the git work tree whose remotes name this repository.
+	Checkout string
+	// Timeout is the limit on the time that one ApplicationSet's templates may take.
+	Timeout time.Duration
 	// Render renders apps in parallel, through the cache, and returns the objects of each, so that
 	// Applications among them can be followed. It gives nil for an app that failed, and has reported that.
 	// An app that is passed to it and then returned in Found.Apps is rendered only once.
