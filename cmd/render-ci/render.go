@@ -1,10 +1,13 @@
 package main
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
 	"render-ci/internal/report"
 	"render-ci/internal/run"
+	"render-ci/internal/staged"
 )
 
 func newRenderCommand(s *session) *cobra.Command {
@@ -15,7 +18,10 @@ func newRenderCommand(s *session) *cobra.Command {
 are gone, bring the lock up to date, and report findings.
 
 An environment that fails to render, or that holds a plaintext secret with no
-waiver, keeps its old file.`,
+waiver, keeps its old file.
+
+With --staged it renders the staged inputs, and exits 1 until the result is
+staged too.`,
 		Example: `  render-ci render
   render-ci render prod staging
   render-ci -C deploy render --format json`,
@@ -45,30 +51,56 @@ func (s *session) runsEnvironments(command *cobra.Command, request run.Request, 
 	format := addFormatFlag(command, formats...)
 	addShardFlag(command, &request.Shard)
 	timings := command.Flags().Bool("timings", false, "show on stderr how long each app took")
+	onIndex := command.Flags().Bool("staged", false, "take the files as git would commit them, for a pre-commit hook")
 	command.ValidArgsFunction = s.completeEnvironments
 	command.RunE = func(command *cobra.Command, environments []string) error {
 		request.Environments = environments
-		project, err := s.open()
-		var result *report.Report
-		if err == nil {
-			result, err = project.Run(command.Context(), request)
-		}
+		result, err := s.runEnvironments(command.Context(), request, *onIndex)
 		switch {
 		case command.Context().Err() != nil:
 			return command.Context().Err()
 		case err != nil:
-			result = failedReport(err)
+			result = &staged.Result{Report: failedReport(err)}
 		case *timings:
-			s.writeTimings(project.Timings())
+			s.writeTimings(result.Timings)
 		}
 		mend := ""
 		if !request.WriteFiles {
-			mend = s.commandLine(append([]string{"render"}, environments...)...)
+			words := []string{"render"}
+			if *onIndex {
+				words = append(words, "--staged")
+			}
+			mend = s.commandLine(append(words, environments...)...)
 		}
-		if err := s.writeReport(result, format.name, mend); err != nil {
+		if err := s.writeReport(result.Report, format.name, mend); err != nil {
 			return err
 		}
-		return exitWith(result.Verdict())
+		if len(result.ToStage) > 0 {
+			s.askToStage(result.ToStage)
+			return exitWith(max(result.Report.Verdict(), report.Rejected))
+		}
+		return exitWith(result.Report.Verdict())
 	}
 	return command
+}
+
+// runEnvironments carries out a request in the working tree, or on git's index.
+func (s *session) runEnvironments(ctx context.Context, request run.Request, onIndex bool) (*staged.Result, error) {
+	project, err := s.open()
+	if err != nil {
+		return nil, err
+	}
+	if onIndex {
+		return staged.Run(ctx, project, request)
+	}
+	result, err := project.Run(ctx, request)
+	return &staged.Result{Report: result, Timings: project.Timings()}, err
+}
+
+func (s *session) askToStage(paths []string) {
+	t := s.terminal(s.stderr)
+	t.Line(report.Plain.Span("The commit lacks these generated changes. Review them, "), report.Bold.Span("git add"), report.Plain.Span(" them, and commit again:"))
+	for _, path := range paths {
+		t.Line(report.Plain.Span("  %s", path))
+	}
 }

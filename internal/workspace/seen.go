@@ -1,0 +1,24 @@
+package workspace
+
+import "sync"
+
+// Seen returns the absolute paths that anything has looked at so far, found or not, and those of
+// the directories that were listed. A path through a symlink is there both as spelled and as followed.
+func (w *Workspace) Seen() (looked, listed []string) {
+	return w.pathsIn(&w.places), w.pathsIn(&w.listing)
+}
+
+func (w *Workspace) pathsIn(memo *sync.Map) []string {
+	var paths []string
+	for key := range memo.Range {
+		name := key.(string)
+		if IsRemote(name) {
+			continue
+		}
+		paths = append(paths, w.Abs(name))
+		if found, err := w.locate(name); err == nil {
+			paths = append(paths, found.abs)
+		}
+	}
+	return paths
+}
