@@ -2,7 +2,7 @@
 export CGO_ENABLED := 0
 export RENDER_CI_TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/render-ci-tools
 
-.PHONY: build test tools e2e lint bench check
+.PHONY: build test tools e2e lint bench compare check
 
 build: ## bin/render-ci
 	go build -o bin/render-ci ./cmd/render-ci
@@ -21,7 +21,10 @@ lint:
 	go vet -tags e2e ./...
 	$(RENDER_CI_TOOLS)/services/bin/golangci-lint run
 
-bench: build ## On a generated workload, or on DIR=path/to/charts.
-	go run ./bench -binary bin/render-ci $(if $(DIR),-charts "$(DIR)")
+bench: ## On a generated workload, or on the charts in DIR.
+	RENDER_CI_BENCH="$(abspath $(DIR))" go test -tags e2e -timeout 60m -run '^$$' -bench 'Speed|Scale' -benchtime 1x -v ./e2e
+
+compare: ## Every chart and kustomization below DIR, against the real helm and kustomize.
+	RENDER_CI_COMPARE="$(abspath $(DIR))" go test -tags e2e -timeout 120m -count 1 -run TestCompareDirectory -v ./e2e
 
 check: tools build test e2e lint

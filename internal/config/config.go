@@ -33,6 +33,7 @@ type Config struct {
 	// Environments are sorted by name.
 	Environments []*Environment
 	Policy       Policy
+	Noise        []Noise
 }
 
 // Tools are the exact versions to render with, without a leading "v".

@@ -14,6 +14,7 @@ type fileFormat struct {
 	Apps          map[string]appFormat         `yaml:"apps"`
 	Environments  map[string]environmentFormat `yaml:"environments"`
 	Policy        policyFormat                 `yaml:"policy"`
+	Diff          diffFormat                   `yaml:"diff"`
 }
 
 type toolsFormat struct {

@@ -137,6 +137,9 @@ func (l *loader) resolve(file fileFormat, root *yaml.Node) (*Config, error) {
 	if config.Policy, err = l.policy(file); err != nil {
 		return nil, err
 	}
+	if config.Noise, err = l.noise(file.Diff); err != nil {
+		return nil, err
+	}
 	for key, node := range fields(child(root, "environments")) {
 		environment, err := l.environment(config, file, key, child(root, "apps"), child(node, "apps"))
 		if err != nil {
