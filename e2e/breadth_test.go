@@ -124,7 +124,7 @@ func findCases(t *testing.T, s *sandbox) []comparedCase {
 			return err
 		case entry.Name() == ".git":
 			return fs.SkipDir
-		case exists(dir+"/kustomization.yaml"), exists(dir+"/kustomization.yml"):
+		case exists(dir + "/kustomization.yaml"), exists(dir + "/kustomization.yml"):
 			cases = append(cases, comparedCase{dir, dir, map[string]any{"kustomize": map[string]string{"path": dir}}})
 		}
 		if !exists(dir + "/Chart.yaml") {

@@ -258,7 +258,9 @@ func (s *sandbox) referenceEnvironment(environment *config.Environment) ([]strin
 		}
 		all = append(all, objects...)
 	}
-	filled := func(object referenceObject) bool { return mayBeFilled[identity(object, object.metadata()["namespace"])] }
+	filled := func(object referenceObject) bool {
+		return mayBeFilled[identity(object, object.metadata()["namespace"])]
+	}
 	return comparableForm(all, filled), filled, nil
 }
 

@@ -10,6 +10,7 @@ import (
 )
 
 func newRootCommand(s *session) *cobra.Command {
+	var maxMemory int
 	root := &cobra.Command{
 		Use:   "render-ci",
 		Short: "Render Kubernetes manifests through Helm and kustomize, and check them",
@@ -26,9 +27,10 @@ Exit codes: 0 clean, 1 stale output or error findings, 2 could not do the job.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(*cobra.Command, []string) error {
-			if s.options.Jobs < 0 || s.options.Timeout < 0 {
-				return diag.Errorf(diag.Position{}, "--jobs and --timeout cannot be negative")
+			if s.options.Jobs < 0 || s.options.Timeout < 0 || maxMemory <= 0 {
+				return diag.Errorf(diag.Position{}, "--jobs, --timeout and --max-memory must be positive")
 			}
+			s.manageMemory(maxMemory)
 			s.started = true
 			return s.enterDirectory()
 		},
@@ -43,6 +45,7 @@ Exit codes: 0 clean, 1 stale output or error findings, 2 could not do the job.`,
 	flags.BoolVar(&s.options.NoCache, "no-cache", false, "neither read nor write the render cache")
 	flags.IntVarP(&s.options.Jobs, "jobs", "j", 0, "render `N` apps at once (default: one for each core)")
 	flags.DurationVar(&s.options.Timeout, "timeout", run.DefaultTimeout, "give up on an app after this long")
+	flags.IntVar(&maxMemory, "max-memory", defaultMaxMemory, "give up when the run needs more than `MiB` of memory")
 
 	root.AddCommand(
 		newRenderCommand(s), newCheckCommand(s), newDiffCommand(s), newCommentCommand(s),

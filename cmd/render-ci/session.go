@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"regexp"
@@ -41,8 +42,8 @@ func (s *session) open() (*run.Project, error) {
 	}
 	if isTerminal(s.stderr) {
 		s.progress.out = s.stderr
-		options.Progress = s.progress.show
 	}
+	options.Progress = s.progress.show
 	return run.Open(options)
 }
 
@@ -91,15 +92,17 @@ func (s *session) terminal(file *os.File) *report.Terminal {
 
 // progress is one line on a terminal that is overwritten in place.
 type progress struct {
-	mutex sync.Mutex
-	out   *os.File
-	width int
+	mutex  sync.Mutex
+	out    *os.File
+	width  int
+	status string
 }
 
 func (p *progress) show(status string) {
 	const widest = 70 // a line that wraps cannot be taken back
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
+	p.status = cmp.Or(status, p.status)
 	if p.out == nil || (status == "" && p.width == 0) {
 		return
 	}
@@ -107,6 +110,16 @@ func (p *progress) show(status string) {
 	line = line[:min(len(line), widest)]
 	_, _ = fmt.Fprintf(p.out, "\r%-*s\r", p.width, string(line))
 	p.width = len(line)
+}
+
+// last words the latest status as the end of a message.
+func (p *progress) last() string {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if p.status == "" {
+		return ""
+	}
+	return " (last started: " + p.status + ")"
 }
 
 func (p *progress) clear() { p.show("") }

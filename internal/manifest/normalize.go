@@ -9,10 +9,11 @@ import (
 	"render-ci/internal/diag"
 )
 
-// Limits on one YAML document. Both are far above real manifests, and stop alias bombs early.
+// Limits on one YAML document: its nesting, and the bytes that its aliases expand to.
+// Both are far above real manifests, and stop alias bombs early.
 const (
-	MaxDepth        = 200
-	MaxAliasedNodes = 500_000
+	MaxDepth       = 200
+	MaxAliasedSize = 16 << 20
 )
 
 const mergeTag = "!!merge"
@@ -23,11 +24,11 @@ type normalizer struct {
 	// start is the position of the document's first line.
 	start diag.Position
 	// repeated lists keys that a map gave more than once. The last one wins, as in Kubernetes.
-	repeated     []string
-	context      yaml.Style
-	aliasDepth   int
-	aliasedNodes int
-	slab         []yaml.Node
+	repeated    []string
+	context     yaml.Style
+	aliasDepth  int
+	aliasedSize int
+	slab        []yaml.Node
 }
 
 func (n *normalizer) errorAt(node *yaml.Node, message string) *diag.Error {
@@ -56,8 +57,9 @@ func (n *normalizer) normalize(node *yaml.Node, depth int) (*yaml.Node, error) {
 		return nil, n.errorAt(node, "YAML is nested too deeply, or an anchor contains itself").WithFix("keep it within %d levels", MaxDepth)
 	}
 	if n.aliasDepth > 0 {
-		if n.aliasedNodes++; n.aliasedNodes > MaxAliasedNodes {
-			return nil, n.errorAt(node, "YAML aliases expand too far").WithFix("keep them within %d values a document", MaxAliasedNodes)
+		const nodeSize = 32 // about what the shortest line of a manifest takes
+		if n.aliasedSize += nodeSize + len(node.Value); n.aliasedSize > MaxAliasedSize {
+			return nil, n.errorAt(node, "YAML aliases expand too far").WithFix("keep what they expand to within %d MiB a document", MaxAliasedSize>>20)
 		}
 	}
 	if node.Style&yaml.FlowStyle != 0 && n.context == 0 {

@@ -1,0 +1,175 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+const benchEnvironments = 6
+
+// measurement is the median time of several runs, and their highest memory.
+type measurement struct {
+	time     time.Duration
+	megabyte int64
+}
+
+// measureCheck times `render-ci check`, calling prepare before each run.
+func (w *workload) measureCheck(runs, wantCode int, prepare func(run int)) measurement {
+	var times []time.Duration
+	var peak int64
+	for run := range runs {
+		prepare(run)
+		command := w.command(binary, "check")
+		start := time.Now()
+		output, _ := command.CombinedOutput() // the exit code is checked below
+		times = append(times, time.Since(start))
+		if code := command.ProcessState.ExitCode(); code != wantCode {
+			w.t.Fatalf("check exited %d, want %d:\n%s", code, wantCode, output)
+		}
+		peak = max(peak, command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss>>10)
+	}
+	slices.Sort(times)
+	return measurement{times[runs/2], peak}
+}
+
+func (w *workload) emptyCache(int) {
+	if err := os.RemoveAll(w.cache); err != nil {
+		w.t.Fatal(err)
+	}
+}
+
+// baseline times a script that runs helm template and kustomize build for each app and environment, on all cores.
+func (w *workload) baseline() time.Duration {
+	var group errgroup.Group
+	group.SetLimit(runtime.NumCPU())
+	start := time.Now()
+	for _, environment := range w.environments {
+		for _, app := range w.apps {
+			group.Go(func() error {
+				dir := ".baseline/" + environment + "/" + app
+				output, err := w.realTool("helm", "template", app, "charts/"+app, "--include-crds", "--skip-tests", "--kube-version", "1.34.0",
+					"--namespace", app+"-"+environment, "--values", "values/"+environment+"/"+app+".yaml")
+				if err != nil {
+					return err
+				}
+				w.write(dir+"/all.yaml", output)
+				w.write(dir+"/kustomization.yaml", "resources: [all.yaml]\n"+overlayLabel(environment))
+				_, err = w.realTool("kustomize", "build", dir)
+				return err
+			})
+		}
+	}
+	if err := group.Wait(); err != nil {
+		w.t.Fatal(err)
+	}
+	return time.Since(start)
+}
+
+// helmfile times one `helmfile template` of all releases, with the label added by its kustomize support.
+func (w *workload) helmfile() time.Duration {
+	releases := "kubeVersion: 1.34.0\nreleases:\n"
+	for _, environment := range w.environments {
+		for _, app := range w.apps {
+			releases += fmt.Sprintf(`- {name: %[1]s, chart: ./charts/%[1]s, namespace: %[1]s-%[2]s, values: [values/%[2]s/%[1]s.yaml], transformers: [
+    {apiVersion: builtin, kind: LabelTransformer, metadata: {name: label}, labels: {environment: %[2]s}, fieldSpecs: [{path: metadata/labels, create: true}]}]}
+`, app, environment)
+		}
+	}
+	w.write("helmfile.yaml", releases)
+	command := w.command(tool(w.t, "services", "helmfile"), "template", "--include-crds", "--skip-deps", "--concurrency", strconv.Itoa(runtime.NumCPU()))
+	path := strings.Join([]string{filepath.Dir(tool(w.t, "helm", "helm")), filepath.Dir(tool(w.t, "kustomize", "kustomize")), os.Getenv("PATH")}, ":")
+	command.Env = append(slices.Clone(w.env), "PATH="+path, "TMPDIR="+w.t.TempDir(), "HELMFILE_UPGRADE_NOTICE_DISABLED=1")
+	var stderr strings.Builder
+	command.Stderr = &stderr
+	start := time.Now()
+	if err := command.Run(); err != nil {
+		w.t.Fatalf("helmfile: %v\n%s", err, stderr.String())
+	}
+	return time.Since(start)
+}
+
+// slowestApp is the one whose edit costs most, of those that a values file changes.
+func (w *workload) slowestApp() string {
+	w.emptyCache(0)
+	w.renderCI("check").expect(w.t, 0)
+	for _, app := range w.apps {
+		w.writeValues(w.environments[0], app, "-timed")
+		defer w.writeValues(w.environments[0], app, "")
+	}
+	for line := range strings.Lines(w.renderCI("check", w.environments[0], "--timings", "--jobs", "1").stderr) {
+		if _, app, found := strings.Cut(strings.TrimSpace(line), ": "); found && strings.HasPrefix(w.read("values/"+w.environments[0]+"/"+app+".yaml"), "fullname") {
+			return app
+		}
+	}
+	w.t.Fatal("no chart has fullnameOverride, so no edit is known to change the output")
+	return ""
+}
+
+func (w *workload) render() (megabytes float64) {
+	w.renderCI("render").expect(w.t, 0)
+	for _, environment := range w.environments {
+		info, err := os.Stat(w.path("rendered/" + environment + ".yaml"))
+		if err != nil {
+			w.t.Fatal(err)
+		}
+		megabytes += float64(info.Size()) / 1e6
+	}
+	return megabytes
+}
+
+// BenchmarkSpeed compares a whole check, every default rule on, with the real tools in the same run.
+func BenchmarkSpeed(b *testing.B) {
+	var w *workload
+	if dir := os.Getenv("RENDER_CI_BENCH"); dir != "" {
+		w = workloadOf(b, dir, benchEnvironments)
+	} else {
+		w = generatedWorkload(b, 1, benchEnvironments)
+	}
+	row := func(name string, baseline time.Duration, m measurement) {
+		fmt.Printf("  %-34s %8.3f s %8.1fx %6d MiB\n", name, m.time.Seconds(), float64(baseline)/float64(m.time), m.megabyte)
+	}
+	compare := func(title string, w *workload) time.Duration {
+		fmt.Printf("%s: %d charts, %d environments, %.1f MB, %d cores\n", title, len(w.apps), len(w.environments), w.render(), runtime.NumCPU())
+		baseline := w.baseline()
+		fmt.Printf("  %-34s %8.3f s\n", "helm template + kustomize build", baseline.Seconds())
+		row("check, empty cache", baseline, w.measureCheck(7, 0, w.emptyCache))
+		return baseline
+	}
+	baseline := compare("All charts", w)
+	row("check, nothing changed", baseline, w.measureCheck(15, 0, func(int) {}))
+	app := w.slowestApp()
+	row("check, values of "+app+" edited", baseline, w.measureCheck(9, 1, func(run int) { w.writeValues(w.environments[0], app, fmt.Sprint("-", run)) }))
+	w.writeValues(w.environments[0], app, "")
+	helmfile := w.helmfile()
+	fmt.Printf("  %-34s %8.3f s %8.1fx\n", "helmfile template", helmfile.Seconds(), float64(baseline)/float64(helmfile))
+	compare("Charts without CRDs", w.withoutCRDs())
+}
+
+// BenchmarkScale shows how time and memory grow with ten times the environments, and ten times the apps.
+func BenchmarkScale(b *testing.B) {
+	var cold, warm measurement
+	for i, size := range []struct{ copies, environments int }{{1, benchEnvironments}, {1, 10 * benchEnvironments}, {10, benchEnvironments}} {
+		w := generatedWorkload(b, size.copies, size.environments)
+		megabytes := w.render()
+		empty, unchanged := w.measureCheck(3, 0, w.emptyCache), w.measureCheck(5, 0, func(int) {})
+		if i == 0 {
+			cold, warm = empty, unchanged
+		}
+		fmt.Printf("%2d apps, %2d environments, %3.0f MB: empty cache %6.2f s (%4.1fx) %4d MiB; nothing changed %5.2f s (%4.1fx) %4d MiB\n",
+			len(w.apps), len(w.environments), megabytes,
+			empty.time.Seconds(), float64(empty.time)/float64(cold.time), empty.megabyte,
+			unchanged.time.Seconds(), float64(unchanged.time)/float64(warm.time), unchanged.megabyte)
+	}
+}
