@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -39,6 +40,8 @@ type Store struct {
 	dir     string
 	maxSize int64
 	wrote   atomic.Bool
+	// sound holds the digests of the blobs that this process has checked or written.
+	sound sync.Map
 }
 
 // NewStore returns the store in dir, which is made when first written.
@@ -57,6 +60,7 @@ func (s *Store) Blob(digest string) ([]byte, bool) {
 	name := filepath.Join(s.dir, blobs, digest)
 	data, ok := read(name)
 	if ok {
+		s.sound.Store(digest, true)
 		touch(name)
 	}
 	return data, ok
@@ -64,7 +68,10 @@ func (s *Store) Blob(digest string) ([]byte, bool) {
 
 // PutBlob stores content under its digest.
 func (s *Store) PutBlob(digest string, content func() []byte) {
-	if _, err := os.Stat(filepath.Join(s.dir, blobs, digest)); err != nil {
+	if _, done := s.sound.LoadOrStore(digest, true); done {
+		return
+	}
+	if _, intact := s.Blob(digest); !intact {
 		s.write(blobs, digest, content())
 	}
 }

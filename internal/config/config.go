@@ -85,6 +85,8 @@ type App struct {
 	// Sources are rendered apart and joined. An app of the config has one; an Application may have several.
 	Sources []Source
 	Keep    []Keep
+	// ArgoCD is set for an Application's app, whose objects are taken as Argo CD takes them.
+	ArgoCD bool
 }
 
 // Source is Helm, kustomize, or Helm then kustomize, and plain manifests that pass through neither.
@@ -161,6 +163,8 @@ type Kustomize struct {
 	// Edited, when set, stands in for the kustomization file in Path, as after `kustomize edit`.
 	// Its At is the place that asked for the edits.
 	Edited Setting
+	// EditedAt holds the places that asked for single fields of Edited, by paths such as "namespace" and "patches[2]".
+	EditedAt map[string]diag.Position
 }
 
 // Policy is the config's policy section. Severities are in each Environment.

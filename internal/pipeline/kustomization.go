@@ -26,6 +26,9 @@ type Kustomization struct {
 	RemoteBases []RemoteBase
 
 	text string
+	// For a file that an Application edits: the file as it is on disk, and the places of the edits.
+	unedited manifest.Value
+	editedAt map[string]diag.Position
 }
 
 // Dir is the directory that the kustomization's paths start from.
@@ -33,7 +36,15 @@ func (k *Kustomization) Dir() string { return path.Dir(k.File) }
 
 // At returns the position of a field, or of the file if the field is not there.
 func (k *Kustomization) At(field manifest.Path) diag.Position {
-	return diag.Position{File: k.File, Line: k.Written.KeyLine(field)}
+	if !k.unedited.Exists() {
+		return diag.Position{File: k.File, Line: k.Written.KeyLine(field)}
+	}
+	for end := len(field); end > 0; end-- {
+		if at, edited := k.editedAt[field[:end].String()]; edited {
+			return at
+		}
+	}
+	return diag.Position{File: k.File, Line: k.unedited.KeyLine(field)}
 }
 
 // Patch is one patch of a kustomization, inline or in a file.
@@ -71,24 +82,20 @@ func KustomizationIn(files *workspace.Reader, dir string) (string, error) {
 	return "", diag.Errorf(diag.Position{}, "%s is not a directory with a kustomization.yaml", dir).WithFix("add one, or correct the path")
 }
 
-// readKustomization reads the kustomization in dir or, if it is set, edited in its place.
-func (j *job) readKustomization(dir string, edited config.Setting) (*Kustomization, error) {
-	_, dir, err := j.Files.Stat(dir) // kustomize resolves "../" from where a symlink leads
+// readKustomization reads the kustomization at spec's path, with spec's edits if it has any.
+func (j *job) readKustomization(spec config.Kustomize) (*Kustomization, error) {
+	_, dir, err := j.Files.Stat(spec.Path.Value) // kustomize resolves "../" from where a symlink leads
 	if err != nil {
 		return nil, err
 	}
-	k := &Kustomization{text: edited.Value}
+	k := &Kustomization{editedAt: spec.EditedAt}
 	if k.File, err = KustomizationIn(j.Files, dir); err != nil {
 		return nil, err
 	}
-	start := diag.Position{File: k.File}
-	if edited.Value == "" {
-		start.Line = 1
-		if k.text, err = j.Files.ReadText(k.File); err != nil {
-			return nil, err
-		}
+	if k.text, err = j.Files.ReadText(k.File); err != nil {
+		return nil, err
 	}
-	documents, err := manifest.ParseValues(k.text, start)
+	documents, err := manifest.ParseValues(k.text, diag.Position{File: k.File, Line: 1})
 	if err != nil {
 		return nil, err
 	}
@@ -99,6 +106,12 @@ func (j *job) readKustomization(dir string, edited config.Setting) (*Kustomizati
 			j.warn(diag.Position{File: k.File, Line: document.Line()}, "remove the --- line above it",
 				"kustomize reads only the first YAML document of a kustomization, so this one does nothing")
 		}
+	}
+	if spec.Edited.Value != "" {
+		if documents, err = manifest.ParseValues(spec.Edited.Value, diag.Position{File: k.File}); err != nil {
+			return nil, err
+		}
+		k.text, k.unedited, k.Written = spec.Edited.Value, k.Written, documents[0]
 	}
 	if err := k.Spec.Unmarshal([]byte(k.text)); err != nil {
 		return nil, k.decodeError(err)

@@ -113,6 +113,27 @@ func (j *job) fillNamespaces(objects []*manifest.Object) []*manifest.Object {
 	return objects
 }
 
+// asArgoCDTakes drops the namespace of cluster-scoped objects, and all but the last of objects with one identity.
+func (j *job) asArgoCDTakes(objects []*manifest.Object) []*manifest.Object {
+	scopes, index := manifest.ScopesOf(objects, j.App.Cluster.ClusterScoped), map[manifest.Key]int{}
+	var taken []*manifest.Object
+	for _, object := range objects {
+		if object.Namespace != "" && scopes.IsCluster(object.GroupKind()) {
+			object = object.With(namespacePath, manifest.Value{})
+		}
+		i, repeated := index[object.Key()]
+		if !repeated || object.Unnamed {
+			index[object.Key()], taken = len(taken), append(taken, object)
+			continue
+		}
+		if !taken[i].Equal(object) {
+			j.warn(object.Origin, "remove one, unless this is meant to override it", "%s replaces the one from %s: Argo CD keeps the last", object.ID, taken[i].Origin)
+		}
+		taken[i] = object
+	}
+	return taken
+}
+
 // Join makes one environment's objects out of those of its apps. An app cannot see the others'
 // CRDs, so this takes back a namespace that it filled in for a kind they make cluster-scoped.
 func Join(objects []*manifest.Object) ([]*manifest.Object, error) {

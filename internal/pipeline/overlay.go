@@ -48,7 +48,7 @@ type Overlay struct {
 type resourceFile struct{ name, servedAs string }
 
 func (j *job) renderOverlay(spec config.Kustomize, helm *config.Helm) ([]*manifest.Object, error) {
-	root, err := j.readKustomization(spec.Path.Value, spec.Edited)
+	root, err := j.readKustomization(spec)
 	if err != nil {
 		return nil, diag.Locate(err, spec.Path.At)
 	}
@@ -77,7 +77,7 @@ func (o *Overlay) Rebuild(ctx context.Context, edits map[string][]byte) ([]*mani
 	if _, edited := edits[o.Kustomizations[0].File]; edited {
 		again.Spec.Edited = config.Setting{}
 	}
-	root, err := j.readKustomization(again.Spec.Path.Value, again.Spec.Edited)
+	root, err := j.readKustomization(again.Spec)
 	if err != nil {
 		return nil, err
 	}
@@ -203,7 +203,7 @@ func (s *overlayScan) entry(k *Kustomization, entry string, at diag.Position, na
 		}
 		return "", problem
 	case kind == workspace.Directory:
-		base, err := s.readKustomization(name, config.Setting{})
+		base, err := s.readKustomization(config.Kustomize{Path: config.Setting{Value: name}})
 		if err != nil {
 			return "", err
 		}

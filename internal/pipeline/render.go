@@ -97,8 +97,11 @@ func (r *Renderer) render(ctx context.Context, app config.App, files *workspace.
 	for _, object := range objects {
 		object.App = app.Name
 	}
+	if objects = j.fillNamespaces(objects); app.ArgoCD {
+		objects = j.asArgoCDTakes(objects)
+	}
 	var err error
-	if j.Objects, err = SortUnique(j.fillNamespaces(objects)); err != nil {
+	if j.Objects, err = SortUnique(objects); err != nil {
 		return nil, err
 	}
 	return j.Result, nil

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -93,7 +94,10 @@ func (r *environmentRun) discover(ctx context.Context) []*manifest.Object {
 		return nil
 	}
 	files := r.Workspace.Reader()
-	found := argocd.Discovery{Config: r.Project.Config, Environment: environment, Files: files, Sources: r.Sources, Render: r.render}.Discover(ctx)
+	found := argocd.Discovery{
+		Config: r.Project.Config, Environment: environment, Files: files, Sources: r.Sources, Render: r.render,
+		Checkout: cmp.Or(r.Options.Checkout, r.Workspace.Root), Timeout: r.Options.Timeout,
+	}.Discover(ctx)
 	r.Apps = append(r.Apps, found.Apps...)
 	r.read[""] = files.Inputs().Files()
 	r.warn("", found.Warnings...)

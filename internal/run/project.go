@@ -32,6 +32,8 @@ type Options struct {
 	Timeout time.Duration
 	// Progress, if set, is told what is going on. It must be safe for concurrent use.
 	Progress func(status string)
+	// Checkout is the git work tree whose remotes name this repository, when the config is a copy kept elsewhere.
+	Checkout string
 	// Bodies, if set, shares CRD bodies with another project, such as the same one at another commit.
 	Bodies *manifest.Bodies
 }
