@@ -1,0 +1,27 @@
+# A job for .gitlab-ci.yml. The comment needs a CI/CD variable GITLAB_TOKEN, masked and not
+# protected, that holds a project access token with the scope api.
+render-ci:
+  image: buildpack-deps:bookworm-scm # has git and curl
+  variables:
+    RENDER_CI_VERSION: 1.0.0
+    RENDER_CI_RELEASES: https://github.com/OWNER/render-ci/releases/download
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+  script:
+    - |
+      tools=$(mktemp -d)
+      (
+        cd "$tools"
+        for file in "render-ci_${RENDER_CI_VERSION}_linux_amd64.tar.gz" checksums.txt; do
+          curl --fail --silent --show-error --location --remote-name "$RENDER_CI_RELEASES/v$RENDER_CI_VERSION/$file"
+        done
+        sha256sum --check --ignore-missing checksums.txt
+        tar -xzf render-ci_*.tar.gz render-ci
+      )
+    # The comment below gives the job its result.
+    - '"$tools/render-ci" check --format codequality > gl-code-quality-report.json || true'
+    - '"$tools/render-ci" comment'
+  artifacts:
+    when: always
+    reports:
+      codequality: gl-code-quality-report.json
