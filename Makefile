@@ -2,10 +2,15 @@
 export CGO_ENABLED := 0
 export RENDER_CI_TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/render-ci-tools
 
-.PHONY: build test tools e2e lint bench compare check
+.PHONY: build cross test tools e2e lint bench compare check
 
 build: ## bin/render-ci
 	go build -o bin/render-ci ./cmd/render-ci
+
+TARGETS ?= windows/amd64 darwin/arm64
+
+cross: ## bin/OS/ARCH/render-ci for each of TARGETS. Each compiles every dependency anew.
+	for target in $(TARGETS); do GOOS=$${target%/*} GOARCH=$${target#*/} go build -o bin/$$target/ ./cmd/render-ci || exit; done
 
 test: ## Needs only Go and git.
 	go test ./...
