@@ -31,7 +31,7 @@ type session struct {
 
 // open reads the config that the flags lead to.
 func (s *session) open() (*run.Project, error) {
-	options := s.options
+	options := s.runOptions()
 	var err error
 	if options.ConfigPath = s.configFlag; options.ConfigPath == "" {
 		if options.ConfigPath, err = config.Find("."); err != nil {
@@ -40,11 +40,17 @@ func (s *session) open() (*run.Project, error) {
 	} else if _, err := os.Stat(options.ConfigPath); err != nil {
 		return nil, diag.Errorf(diag.Position{}, "--config: %v", err).WithFix("name an existing file")
 	}
+	return run.Open(options)
+}
+
+// runOptions are the flags, and progress where a person is looking.
+func (s *session) runOptions() run.Options {
 	if isTerminal(s.stderr) {
 		s.progress.out = s.stderr
 	}
+	options := s.options
 	options.Progress = s.progress.show
-	return run.Open(options)
+	return options
 }
 
 // commandLine spells another command with this invocation's -C and --config, ready to paste.

@@ -24,6 +24,8 @@ const DefaultTimeout = 2 * time.Minute
 type Options struct {
 	// ConfigPath is the config's path on disk.
 	ConfigPath string
+	// ConfigText, if set, stands in for the file there, which need not exist.
+	ConfigText string
 	Offline    bool
 	NoCache    bool
 	UpdateLock bool
@@ -68,7 +70,11 @@ func Open(options Options) (*Project, error) {
 	if p.Workspace, err = workspace.Open(filepath.Dir(options.ConfigPath)); err != nil {
 		return nil, err
 	}
-	if p.Config, err = config.Load(p.Workspace.Reader(), filepath.Base(options.ConfigPath)); err != nil {
+	files, name := p.Workspace.Reader(), filepath.Base(options.ConfigPath)
+	if options.ConfigText != "" {
+		files = files.WithEdits(map[string][]byte{name: []byte(options.ConfigText)})
+	}
+	if p.Config, err = config.Load(files, name); err != nil {
 		return nil, err
 	}
 	if p.Policy, err = policy.New(p.Config, time.Now()); err != nil {

@@ -1,0 +1,79 @@
+package adopt
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"slices"
+
+	"render-ci/internal/diag"
+	"render-ci/internal/run"
+	"render-ci/internal/workspace"
+)
+
+// Propose drafts a config for the directory of options.ConfigPath. It makes no request, and writes nothing there.
+func Propose(ctx context.Context, options run.Options) (*Draft, error) {
+	space, err := workspace.Open(filepath.Dir(options.ConfigPath))
+	if err != nil {
+		return nil, err
+	}
+	s, err := newSurvey(space.Reader())
+	if err != nil {
+		return nil, err
+	}
+	options.Offline = true
+	found := s.joinOverlays(s.releases(), s.overlays())
+	roots, err := s.applicationRoots(ctx, options, found)
+	if err != nil {
+		return nil, err
+	}
+	draft := newDraft()
+	if len(roots) > 0 {
+		err = s.draftApplications(ctx, options, draft, roots, found)
+	} else {
+		s.draftLayout(draft, found)
+	}
+	if err == nil && len(draft.environments) == 0 {
+		err = diag.Errorf(diag.Position{}, "found no Argo CD Application, chart, kustomization or manifest in %s", space.Dir).
+			WithFix("run init in the directory that holds them, or name it with -C")
+	}
+	draft.LeftOut = append(draft.LeftOut, s.unreadable...)
+	return draft, err
+}
+
+// draftLayout fills a draft from folders and file names alone.
+func (s *survey) draftLayout(draft *Draft, found []deployment) {
+	// Plain manifests are often samples, or the output of a script, so beside charts and overlays they found no environment.
+	deciding, plain := found, s.plainManifests()
+	if len(found) == 0 {
+		deciding, plain = plain, nil
+	}
+	hasEnvironments := slices.ContainsFunc(deciding, func(app deployment) bool { return app.environment != "" })
+	for _, app := range deciding {
+		if app.environment == "" && hasEnvironments {
+			draft.LeftOut = append(draft.LeftOut, Omission{app.home, "nothing ties it to an environment"})
+		} else {
+			draft.add(cmp.Or(app.environment, defaultEnvironment), app)
+		}
+	}
+	for _, app := range plain {
+		if draft.environments[app.environment] != nil && !isOutputFolder(app.home) {
+			draft.add(app.environment, app)
+		} else {
+			draft.LeftOut = append(draft.LeftOut, Omission{app.home, "plain manifests that may be samples or output"})
+		}
+	}
+	draft.LeftOut = slices.Compact(draft.LeftOut)
+}
+
+func isOutputFolder(dir string) bool {
+	return slices.ContainsFunc(placeOf(dir).owners, func(segment string) bool {
+		return slices.Contains([]string{"rendered", "generated", "hydrated", "output", "out", "dist", "build"}, segment)
+	})
+}
+
+// open returns the project that a draft describes.
+func (d *Draft) open(options run.Options) (*run.Project, error) {
+	options.ConfigText = d.Text()
+	return run.Open(options)
+}

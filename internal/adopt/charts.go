@@ -1,0 +1,118 @@
+package adopt
+
+import (
+	"cmp"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+)
+
+// installableCharts are those that no other chart or kustomization takes in.
+func (s *survey) installableCharts() []*chart {
+	return slices.DeleteFunc(slices.Clone(s.charts), func(c *chart) bool {
+		return c.isLibrary ||
+			slices.ContainsFunc(s.charts, func(user *chart) bool { return slices.Contains(user.dependencies, c.dir) }) ||
+			slices.ContainsFunc(s.kustomizations, func(user *kustomization) bool { return user.chartHome != "" && within(user.chartHome, c.dir) })
+	})
+}
+
+func (s *survey) chartName(c *chart) string { return placeOf(c.dir).appName(s.repositoryName()) }
+
+// chartFor returns the chart that has an app's name, or else the only one.
+func (s *survey) chartFor(app string) *chart {
+	charts := s.installableCharts()
+	if index := slices.IndexFunc(charts, func(c *chart) bool { return s.chartName(c) == app }); index >= 0 || len(charts) == 1 {
+		return charts[max(index, 0)]
+	}
+	return nil
+}
+
+// releases returns each chart once for every environment that has values for it.
+func (s *survey) releases() (found []deployment) {
+	charts := s.installableCharts()
+	for _, c := range charts {
+		values := s.valuesOf(c, len(charts) == 1)
+		shared := values[""]
+		delete(values, "")
+		if own := placeOf(c.dir).environment; own != "" {
+			values = map[string][]string{own: values[own]}
+		} else if len(values) == 0 {
+			values[""] = nil
+		}
+		for _, environment := range slices.Sorted(maps.Keys(values)) {
+			spec := &helmSpec{Chart: c.dir, ValueFiles: slices.Concat(shared, values[environment])}
+			found = append(found, deployment{s.chartName(c), environment, c.dir, appSpec{Helm: spec}})
+		}
+	}
+	return found
+}
+
+// valuesOf returns a chart's values files by environment, and under "" those that all share.
+func (s *survey) valuesOf(c *chart, isOnlyChart bool) map[string][]string {
+	values := map[string][]string{}
+	var variants []string
+	for _, name := range c.settings {
+		at := placeOf(below(c.dir, name))
+		switch {
+		case isEncrypted(name):
+		case at.environment != "" || isSharedValues(name):
+			values[at.environment] = append(values[at.environment], name)
+		case path.Dir(name) == c.dir && variantOf(name) != "":
+			variants = append(variants, name)
+		}
+	}
+	for _, name := range s.settings {
+		at := placeOf(name)
+		owners := words(strings.Join(at.owners, "."))
+		isValues := slices.Contains(owners, "values")
+		namesChart := slices.ContainsFunc(at.owners, func(owner string) bool {
+			return safeName(strings.Join(slices.DeleteFunc(words(owner), func(word string) bool { return word == "values" }), "-")) == s.chartName(c)
+		})
+		namesNobody := at.appName("") == safeName("")
+		switch {
+		case isEncrypted(name), slices.ContainsFunc(s.kustomizations, func(k *kustomization) bool { return slices.Contains(k.mentions, name) }):
+		case at.environment != "" && namesChart && (isValues || at.last || at.appName("") == s.chartName(c)),
+			at.environment != "" && isOnlyChart && (isValues || namesNobody),
+			at.environment == "" && isValues && (namesChart || isOnlyChart) && isSharedValues(name):
+			values[at.environment] = append(values[at.environment], name)
+		}
+	}
+	// values-berlin.yaml and values-paris.yaml are environments. A lone values-ha.yaml is an option.
+	if len(variants) > 1 || slices.ContainsFunc(slices.Collect(maps.Keys(values)), func(environment string) bool { return environment != "" }) {
+		for _, name := range variants {
+			values[variantOf(name)] = append(values[variantOf(name)], name)
+		}
+	}
+	for _, names := range values {
+		slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(len(words(path.Base(a))), len(words(path.Base(b)))) })
+	}
+	return values
+}
+
+func stemWords(name string) []string {
+	return words(strings.TrimSuffix(path.Base(name), path.Ext(name)))
+}
+
+// variantOf returns the x of values-x.yaml, unless that is a sample.
+func variantOf(name string) string {
+	parts := stemWords(name)
+	if !slices.Contains(parts, "values") || len(parts) == 1 ||
+		slices.ContainsFunc(parts, func(word string) bool {
+			return slices.Contains([]string{"example", "sample", "template", "schema", "override", "overrides"}, word)
+		}) {
+		return ""
+	}
+	return safeName(strings.Join(slices.DeleteFunc(parts, func(word string) bool { return word == "values" }), "-"))
+}
+
+func isSharedValues(name string) bool {
+	return slices.Contains(words(strings.ReplaceAll(name, "/", ".")), "values") &&
+		!slices.ContainsFunc(stemWords(name), func(word string) bool { return word != "values" && !slices.Contains(sharedWords, word) })
+}
+
+// isEncrypted goes by the names that helm-secrets uses. Such values must not reach a rendered file.
+func isEncrypted(name string) bool {
+	return slices.ContainsFunc(stemWords(name), func(word string) bool { return slices.Contains([]string{"secrets", "secret", "sops", "enc"}, word) }) &&
+		!strings.Contains(name, "external-secrets") && !strings.Contains(name, "sealed-secrets")
+}

@@ -1,0 +1,255 @@
+// Package adopt works out a config from the way a repository is laid out.
+package adopt
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/konfig"
+
+	"render-ci/internal/diag"
+	"render-ci/internal/manifest"
+	"render-ci/internal/workspace"
+)
+
+// survey is every chart, kustomization and YAML file below the config's directory, in lexical order.
+type survey struct {
+	files          *workspace.Reader
+	charts         []*chart
+	kustomizations []*kustomization
+	// manifests hold objects, and settings are the other YAML files. Neither lies in a chart.
+	manifests []manifestFile
+	settings  []string
+	// unreadable are the files that could not be told apart.
+	unreadable []Omission
+}
+
+type chart struct {
+	dir string
+	// dependencies are the directories of its file:// dependencies.
+	dependencies []string
+	isLibrary    bool
+	// settings are the YAML files in it, apart from its own parts.
+	settings []string
+	// makesApplications says that a template holds an Argo CD Application.
+	makesApplications bool
+}
+
+type kustomization struct {
+	dir         string
+	isComponent bool
+	// uses are the local files and directories that it takes objects from, and mentions is every path that it may name.
+	uses, mentions []string
+	// chartHome is where its helmCharts are, if it has any.
+	chartHome string
+	// hasSource says that it gets objects from somewhere, and so stands without a chart.
+	hasSource bool
+}
+
+type manifestFile struct {
+	name         string
+	applications []manifest.Value
+}
+
+// notSources are directories that hold other people's files, or tests.
+var notSources = []string{"node_modules", "vendor", "testdata", "test", "tests", "docs", "hack"}
+
+func newSurvey(files *workspace.Reader) (*survey, error) {
+	s := &survey{files: files}
+	if s.enter(".") {
+		return s, files.Walk(".", s.skips, func(name string, kind workspace.Kind) (bool, error) {
+			if kind == workspace.File {
+				s.readFile(name)
+			}
+			return kind == workspace.Directory && s.enter(name), nil
+		})
+	}
+	return s, nil
+}
+
+// skips passes over symlinks too: what they lead to is found in its own place, or is out of reach.
+func (s *survey) skips(name string) bool {
+	base := path.Base(name)
+	kind, resolved, err := s.files.Stat(name)
+	if err != nil || resolved != name || strings.HasPrefix(base, ".") {
+		return true
+	}
+	if kind != workspace.Directory {
+		return !isYAML(name)
+	}
+	if base == "test" && s.isEnvironmentFolder(name) {
+		return false
+	}
+	return slices.Contains(notSources, base)
+}
+
+// isEnvironmentFolder reports whether a directory stands among those of other environments.
+func (s *survey) isEnvironmentFolder(dir string) bool {
+	siblings, _ := s.files.ReadDir(path.Dir(dir)) // the walk has read it
+	return slices.Contains(environmentFolders, path.Base(path.Dir(dir))) ||
+		slices.ContainsFunc(siblings, func(name string) bool { return name != path.Base(dir) && isEnvironmentWord(name) })
+}
+
+func isYAML(name string) bool {
+	return slices.Contains([]string{".yaml", ".yml"}, path.Ext(name)) || isKustomizationFile(name)
+}
+
+func isKustomizationFile(name string) bool {
+	return slices.Contains(konfig.RecognizedKustomizationFileNames(), path.Base(name))
+}
+
+// enter records a directory that is a chart, and reports whether it is none.
+func (s *survey) enter(dir string) bool {
+	if !s.files.Is(workspace.File, path.Join(dir, "Chart.yaml")) {
+		return true
+	}
+	found := &chart{dir: dir}
+	s.charts = append(s.charts, found)
+	for _, metadata := range s.read(path.Join(dir, "Chart.yaml")) {
+		found.isLibrary = metadata.Get("type").Text() == "library"
+		for _, dependency := range metadata.Get("dependencies").Items() {
+			if local, ok := strings.CutPrefix(dependency.Get("repository").Text(), "file://"); ok {
+				found.dependencies = append(found.dependencies, s.files.Join(dir, local))
+			}
+		}
+	}
+	ownParts := []string{"Chart.yaml", "values.yaml", "requirements.yaml", "charts", "crds", "ci", "files", "examples"}
+	// A fault in the chart is for render to report.
+	_ = s.files.Walk(dir,
+		func(name string) bool { return s.skips(name) || slices.Contains(ownParts, below(dir, name)) },
+		func(name string, kind workspace.Kind) (bool, error) {
+			switch {
+			case kind != workspace.File:
+			case strings.HasPrefix(below(dir, name), "templates/"):
+				text, _ := s.files.ReadText(name)
+				found.makesApplications = found.makesApplications || (applicationKind.MatchString(text) && strings.Contains(text, "argoproj.io/"))
+			case isKustomizationFile(name):
+				s.readFile(name)
+			default:
+				if documents := s.read(name); !slices.ContainsFunc(documents, isObject) {
+					found.settings = append(found.settings, name)
+				}
+			}
+			return true, nil
+		})
+	return false
+}
+
+var applicationKind = regexp.MustCompile(`(?m)^kind:\s*["']?Application(Set)?["']?\s*$`)
+
+// read returns a file's documents. It has none if it is one that render-ci wrote.
+func (s *survey) read(name string) []manifest.Value {
+	text, err := s.files.ReadText(name)
+	var documents []manifest.Value
+	if err == nil && manifest.FormatOf(text) == 0 {
+		documents, err = manifest.ParseValues(text, diag.Position{File: name, Line: 1})
+	}
+	if err != nil {
+		s.unreadable = append(s.unreadable, Omission{name, diag.Locate(err, diag.Position{}).Message})
+	}
+	return documents
+}
+
+func (s *survey) readFile(name string) {
+	documents := s.read(name)
+	switch {
+	case isKustomizationFile(name) && !slices.ContainsFunc(documents, isFluxKustomization):
+		s.kustomizations = append(s.kustomizations, s.newKustomization(path.Dir(name), documents))
+	case slices.ContainsFunc(documents, isObject):
+		s.manifests = append(s.manifests, manifestFile{name, applicationsAmong(documents)})
+	case len(documents) > 0 || strings.Contains(path.Base(name), "values"):
+		s.settings = append(s.settings, name)
+	}
+}
+
+func isObject(document manifest.Value) bool {
+	return document.Get("apiVersion").IsString() && document.Get("kind").IsString() &&
+		(document.Get("metadata").IsMap() || document.Get("items").IsList())
+}
+
+func isFluxKustomization(document manifest.Value) bool {
+	return strings.HasPrefix(document.Get("apiVersion").Text(), "kustomize.toolkit.fluxcd.io/")
+}
+
+func applicationsAmong(documents []manifest.Value) (applications []manifest.Value) {
+	for _, document := range documents {
+		kind := document.Get("kind").Text()
+		if strings.HasPrefix(document.Get("apiVersion").Text(), "argoproj.io/") && (kind == "Application" || kind == "ApplicationSet") {
+			applications = append(applications, document)
+		}
+		for _, item := range document.Get("items").Items() {
+			applications = append(applications, applicationsAmong([]manifest.Value{item})...)
+		}
+	}
+	return applications
+}
+
+func (s *survey) newKustomization(dir string, documents []manifest.Value) *kustomization {
+	// One that cannot be read stays an app, so that render says what is wrong with it.
+	k := &kustomization{dir: dir, hasSource: len(documents) == 0}
+	for _, document := range documents[:min(len(documents), 1)] {
+		k.isComponent = document.Get("kind").Text() == "Component"
+		for _, key := range []string{"resources", "bases", "components"} {
+			for _, entry := range document.Get(key).Items() {
+				name := s.files.Join(dir, entry.Text())
+				isRemote := strings.Contains(entry.Text(), ":") || (!isYAML(name) && s.files.Is(workspace.Absent, name))
+				if !isRemote {
+					k.uses = append(k.uses, name)
+				}
+				k.hasSource = k.hasSource || key != "components"
+			}
+		}
+		if document.Get("helmCharts").Len() > 0 {
+			k.hasSource, k.chartHome = true, path.Join(dir, "charts")
+			if home := document.Get("helmGlobals", "chartHome").Text(); home != "" {
+				k.chartHome = s.files.Join(dir, home)
+			}
+		}
+		document.Walk(func(_ manifest.Path, value manifest.Value) bool {
+			if value.IsString() && isYAML(value.Text()) {
+				_, file, _ := strings.Cut(value.Text(), "=") // a generator's key=file
+				k.mentions = append(k.mentions, s.files.Join(dir, value.Text()), s.files.Join(dir, file))
+			}
+			return true
+		})
+	}
+	return k
+}
+
+func (s *survey) kustomizationAt(dir string) *kustomization {
+	if index := slices.IndexFunc(s.kustomizations, func(k *kustomization) bool { return k.dir == dir }); index >= 0 {
+		return s.kustomizations[index]
+	}
+	return nil
+}
+
+// reach returns all that a kustomization takes objects from, through its bases too.
+func (s *survey) reach(k *kustomization) []string {
+	names := slices.Clone(k.uses)
+	for i := 0; i < len(names); i++ {
+		if base := s.kustomizationAt(names[i]); base != nil {
+			for _, name := range base.uses {
+				if !slices.Contains(names, name) {
+					names = append(names, name)
+				}
+			}
+		}
+	}
+	return names
+}
+
+// belongsToKustomization reports whether a file stands beside a kustomization, or is named by one.
+func (s *survey) belongsToKustomization(name string) bool {
+	return slices.ContainsFunc(s.kustomizations, func(k *kustomization) bool {
+		return k.dir == path.Dir(name) || slices.Contains(k.mentions, name)
+	})
+}
+
+// within reports whether name is dir or lies below it.
+func within(dir, name string) bool {
+	return dir == "." || name == dir || strings.HasPrefix(name, dir+"/")
+}
+
+func below(dir, name string) string { return strings.TrimPrefix(name, dir+"/") }
