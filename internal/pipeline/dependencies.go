@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -48,28 +49,41 @@ func (l *chartLoader) dependency(parent *chart.Chart, dependency *chart.Dependen
 			return l.loadDependency(dir, dependency)
 		}
 	}
-	want := lockedVersion(parent, dependency)
+	want, repository := lockedAs(parent, dependency)
+	ref := source.Ref{Kind: source.Chart, URL: repository, Name: dependency.Name, Version: want}
+	isRemote := source.IsChartRepository(repository)
 	var others []string
 	for _, candidate := range bundled {
 		if candidate.Name() != dependency.Name {
 			continue
 		}
+		name := l.dirs[chartKey(candidate)]
 		if satisfies(candidate.Metadata.Version, want) {
-			return candidate, nil
+			if !isRemote || path.Ext(name) != ".tgz" || workspace.IsRemote(name) {
+				return candidate, nil // it is the user's own, or pinned with what holds it
+			}
+			asBundled := ref
+			asBundled.Bundled = source.Bundled{File: name, Version: candidate.Metadata.Version}
+			if resolved, err := l.resolve(asBundled); err != nil || resolved.IsBundled {
+				return candidate, err
+			}
 		}
-		others = append(others, l.dirs[chartKey(candidate)]+" is version "+candidate.Metadata.Version)
+		others = append(others, name+" is version "+candidate.Metadata.Version)
 	}
-	problem := diag.Errorf(diag.Position{}, "dependency %s %s is not in charts/", dependency.Name, want).WithFix("put it there, or correct its repository")
+	problem := diag.Errorf(diag.Position{}, "dependency %s %s is not in charts/", dependency.Name, want).WithFix("put it there, or give it an https://, oci:// or file:// repository")
 	if len(others) > 0 {
 		problem.Message += " (" + strings.Join(others, ", ") + ")"
 	}
-	if isLocal || dependency.Repository == "" {
+	if isRepositoryName(repository) {
+		problem.Fix = "write the URL of " + repository + " as its repository, or commit Chart.lock: a name means something else on each machine"
+	}
+	if !isRemote {
 		return nil, problem
 	}
-	name, err := l.mount(source.Ref{Kind: source.Chart, URL: dependency.Repository, Name: dependency.Name, Version: want}, diag.Position{})
+	name, err := l.mount(ref, diag.Position{})
 	if err != nil {
 		cause := diag.Locate(err, diag.Position{})
-		return nil, &diag.Error{Message: problem.Message + ", and " + cause.Message, Fix: cause.Fix}
+		return nil, &diag.Error{At: cause.At, Message: problem.Message + ", and " + cause.Message, Fix: cause.Fix}
 	}
 	return l.loadDependency(name, dependency)
 }
@@ -83,16 +97,26 @@ func (l *chartLoader) loadDependency(name string, dependency *chart.Dependency) 
 	return loaded, err
 }
 
-// lockedVersion is the version that Chart.lock holds for a dependency, or else Chart.yaml's range.
-func lockedVersion(parent *chart.Chart, dependency *chart.Dependency) string {
-	if parent.Lock != nil {
-		for _, locked := range parent.Lock.Dependencies {
-			if locked != nil && locked.Name == dependency.Name && satisfies(locked.Version, dependency.Version) {
-				return locked.Version
+// lockedAs returns the version that Chart.lock holds for a dependency, or else Chart.yaml's range.
+// Chart.lock also has the URL of a repository that Chart.yaml gives by name.
+func lockedAs(parent *chart.Chart, dependency *chart.Dependency) (version, repository string) {
+	version, repository = dependency.Version, dependency.Repository
+	if parent.Lock == nil {
+		return version, repository
+	}
+	for _, locked := range parent.Lock.Dependencies {
+		if locked != nil && locked.Name == dependency.Name && satisfies(locked.Version, dependency.Version) {
+			if isRepositoryName(repository) {
+				repository = cmp.Or(locked.Repository, repository)
 			}
+			return locked.Version, repository
 		}
 	}
-	return dependency.Version
+	return version, repository
+}
+
+func isRepositoryName(repository string) bool {
+	return strings.HasPrefix(repository, "@") || strings.HasPrefix(repository, "alias:")
 }
 
 func (l *chartLoader) dependencyPosition(parent *chart.Chart, index int) diag.Position {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/url"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"render-ci/internal/diag"
@@ -16,6 +17,8 @@ type RemoteBase struct {
 	// Ref is "" when the entry follows the default branch.
 	Ref string
 	At  diag.Position
+
+	noSubmodules bool
 }
 
 // gitPrefix matches all that kustomize would hand to git.
@@ -38,6 +41,9 @@ func parseRemoteBase(entry string) (RemoteBase, bool) {
 	}
 	query, _ := url.ParseQuery(rawQuery) // kustomize too ignores what it cannot parse
 	base := RemoteBase{Ref: cmp.Or(query.Get("ref"), query.Get("version"))}
+	if submodules, err := strconv.ParseBool(query.Get("submodules")); err == nil {
+		base.noSubmodules = !submodules
+	}
 	host, rest := cmp.Or(prefix[1], prefix[2], "https://github.com/"), address[len(prefix[0]):]
 
 	end := len(rest)
@@ -50,6 +56,8 @@ func parseRemoteBase(entry string) (RemoteBase, bool) {
 		return RemoteBase{}, false
 	} else if index := strings.Index(rest, ".git"); index >= 0 {
 		end = index + len(".git")
+	} else if isHTTP(entry) && !strings.Contains(strings.Trim(rest, "/"), "/") { // a repository needs an owner and a name
+		return RemoteBase{}, false
 	} else if segments := strings.SplitN(rest, "/", 3); len(segments) == 3 && !strings.EqualFold(host, "file://") {
 		end = len(rest) - len(segments[2]) - 1
 	}
@@ -63,9 +71,9 @@ func (j *job) remoteEntry(k *Kustomization, entry string, at diag.Position) (str
 	base, isGit := parseRemoteBase(entry)
 	switch {
 	case isGit:
-		base.At = at
+		root, err := j.mount(source.Ref{Kind: source.Git, URL: base.Repository, Version: base.Ref, NoSubmodules: base.noSubmodules}, at)
+		base.Repository, base.At = source.PublicURL(base.Repository), at
 		k.RemoteBases = append(k.RemoteBases, base)
-		root, err := j.mount(source.Ref{Kind: source.Git, URL: base.Repository, Version: base.Ref}, at)
 		return j.Files.Join(root, base.Path), err
 	case isHTTP(entry):
 		return j.mount(fileRef(entry), at)

@@ -149,7 +149,7 @@ func (j *job) warn(at diag.Position, fix, format string, args ...any) {
 func (j *job) resolve(ref source.Ref) (source.Resolved, error) {
 	resolved, err := j.renderer.Sources.Resolve(j.ctx, ref)
 	if err == nil {
-		j.Remotes = append(j.Remotes, Remote{ref, resolved.Label})
+		j.Remotes = append(j.Remotes, Remote{ref.Public(), resolved.Label})
 	}
 	return resolved, err
 }
@@ -160,7 +160,11 @@ func (j *job) mount(ref source.Ref, at diag.Position) (string, error) {
 	if err != nil {
 		return "", diag.Locate(err, at)
 	}
-	return j.Files.Mount(resolved.Label, resolved.Path)
+	name, err := j.Files.Mount(resolved.Label, resolved.Path)
+	if err != nil {
+		return "", err
+	}
+	return j.Files.Join(name, resolved.Within), nil
 }
 
 // RenderEdited renders an app as it would be with other content in some of its files.

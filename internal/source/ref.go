@@ -25,15 +25,30 @@ type Ref struct {
 	Name string
 	// Version is a version, a range or a git revision. "" means the newest, or HEAD.
 	Version string
+	// NoSubmodules leaves a git repository's submodules out.
+	NoSubmodules bool
+	// Bundled, if set, is used in place of a download where the lock allows.
+	Bundled Bundled
+}
+
+// Public returns the Ref without the credentials that its URL may hold. Only that may be stored or shown.
+func (r Ref) Public() Ref {
+	r.URL = PublicURL(r.URL)
+	return r
 }
 
 // Resolved is a remote input on this machine.
 type Resolved struct {
-	// Path is an absolute path: a chart's archive or directory, a git work tree, a file, or an executable.
+	// Path is an absolute path: a chart's archive, a git work tree, a file, or an executable.
 	Path string
+	// Within is the directory of a chart in a git work tree. The chart may use the rest of the tree,
+	// so mount Path, and join Within to that.
+	Within string
 	// Version is the exact version or commit.
 	Version string
 	// Label tells this content from all other, is the same on every machine, holds no credentials,
-	// and is fit to show: "redis-20.1.0@1a2b3c4d5e6f".
+	// and is fit to show: "redis-20.1.0@1a2b3c4d5e6f". A tool's also tells one build from another.
 	Label string
+	// IsBundled says that the Ref's bundled archive is to be used. There is then no Path.
+	IsBundled bool
 }

@@ -1,0 +1,156 @@
+package source
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"oras.land/oras-go/v2/registry/remote/auth"
+	"oras.land/oras-go/v2/registry/remote/errcode"
+
+	"render-ci/internal/diag"
+)
+
+const (
+	maxAttempts = 3
+	firstPause  = 250 * time.Millisecond
+	// maxPause is the longest Retry-After that is waited for.
+	maxPause = 20 * time.Second
+
+	loginFix = "set " + loginPrefix + "<NAME>_URL, _USERNAME and _PASSWORD"
+)
+
+// statusError is a server's refusal.
+type statusError struct {
+	code       int
+	url        *url.URL
+	retryAfter time.Duration
+	// elsewhere says that the repository has credentials, and led to another origin.
+	hadCredentials, elsewhere bool
+}
+
+func (e *statusError) Error() string {
+	return fmt.Sprintf("%s answered %d %s", withoutSecrets(e.url.String()), e.code, http.StatusText(e.code))
+}
+
+func (e *statusError) mayPass() bool {
+	return e.code == http.StatusTooManyRequests || e.code == http.StatusRequestTimeout || e.code >= http.StatusInternalServerError
+}
+
+func isNotFound(err error) bool {
+	status, ok := errors.AsType[*statusError](err)
+	return ok && status.code == http.StatusNotFound
+}
+
+// exhausted is a failure that has had its attempts.
+type exhausted struct {
+	error
+	attempts int
+}
+
+func (e exhausted) Unwrap() error { return e.error }
+
+// retry repeats work while it fails in a way that may pass. It takes in the reading of a body,
+// which a retrying transport would not.
+func retry(ctx context.Context, work func() error) error {
+	for attempt, pause := 1, firstPause; ; attempt, pause = attempt+1, pause*4 {
+		err := work()
+		if err != nil && ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if !mayPass(err) {
+			return err
+		}
+		if status, ok := errors.AsType[*statusError](err); ok {
+			pause = max(pause, status.retryAfter)
+		}
+		if attempt == maxAttempts || pause > maxPause {
+			return exhausted{err, attempt}
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return exhausted{err, attempt}
+		}
+	}
+}
+
+func mayPass(err error) bool {
+	if errors.As(err, new(exhausted)) || errors.As(err, new(*diag.Error)) {
+		return false
+	}
+	if status, ok := errors.AsType[*statusError](err); ok {
+		return status.mayPass()
+	}
+	if git, ok := errors.AsType[*gitError](err); ok {
+		return git.mayPass()
+	}
+	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
+		return !lookup.IsNotFound
+	}
+	return errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) || errors.As(err, new(*net.OpError))
+}
+
+// explain words a failure to fetch, with its next step and without credentials.
+func (n *network) explain(what subject, err error) error {
+	if worded, ok := errors.AsType[*diag.Error](err); ok {
+		return worded
+	}
+	cause, fix := err, "check the URL, the network and HTTPS_PROXY, then try again"
+	if request, ok := errors.AsType[*url.Error](err); ok {
+		cause = request.Err
+	}
+	if registry, ok := errors.AsType[*errcode.ErrorResponse](err); ok {
+		cause = &statusError{code: registry.StatusCode, url: registry.URL}
+	}
+	reason := withoutSecrets(cause.Error())
+	status, _ := errors.AsType[*statusError](cause)
+	timeout, _ := errors.AsType[net.Error](err)
+	switch {
+	case status != nil:
+		fix = status.fix(what)
+	case errors.Is(err, auth.ErrBasicCredentialNotFound):
+		reason, fix = "the registry asks for credentials", loginFix+", or run `helm registry login`"
+	case errors.As(err, new(*gitError)):
+		fix = "check that `git ls-remote` reaches it without a prompt; for credentials over HTTP, " + loginFix
+	case errors.Is(err, context.DeadlineExceeded) && !errors.As(err, new(*net.OpError)):
+		reason, fix = "it took longer than an app may", "raise --timeout"
+	case timeout != nil && timeout.Timeout():
+		reason, fix = fmt.Sprintf("the server sent nothing for %s", n.stall), "try again later, or raise "+stallVariable
+	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
+		reason, fix = "the connection ended before the download did", "try again later"
+	case errors.As(err, new(*tls.CertificateVerificationError)):
+		fix = "name its authority's certificate as caFile under remote.repositories, or in " + loginPrefix + "<NAME>_CA_FILE beside _URL"
+	}
+	if tried, ok := errors.AsType[exhausted](err); ok && tried.attempts > 1 {
+		reason += fmt.Sprintf(" (%d attempts)", tried.attempts)
+	}
+	return fail("cannot fetch %s: %s", what, reason).WithFix("%s", fix)
+}
+
+func (e *statusError) fix(what subject) string {
+	switch refused := e.code == http.StatusUnauthorized || e.code == http.StatusForbidden; {
+	case e.retryAfter > maxPause:
+		return fmt.Sprintf("the server asks to try again in %s", e.retryAfter.Round(time.Second))
+	case e.mayPass():
+		return "try again later; `render-ci vendor` makes runs independent of the server"
+	case !refused:
+		return "correct the URL; a private one may answer so when it gets no credentials"
+	case e.hadCredentials:
+		return "the credentials were refused; check them, and what they may read"
+	case e.elsewhere:
+		return "the repository's credentials are not sent to another origin; to give " + e.url.Scheme + "://" + e.url.Host + " its own, " + loginFix
+	case strings.HasPrefix(what.URL, "oci://"):
+		return "check the chart's name; for credentials, " + loginFix + ", or run `helm registry login`"
+	case what.Kind == Chart:
+		return loginFix + ", or run `helm repo add` with --username"
+	}
+	return loginFix
+}

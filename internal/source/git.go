@@ -1,0 +1,234 @@
+package source
+
+import (
+	"archive/tar"
+	"bufio"
+	"cmp"
+	"compress/gzip"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	"render-ci/internal/diag"
+)
+
+const maxSubmoduleDepth = 5
+
+// findCommit resolves a tag, a branch, a commit, or as Argo CD does, a range of tags.
+func (r *Resolver) findCommit(ctx context.Context, n *network, wanted request) (string, error) {
+	revision := wanted.Requested
+	if isCommit(strings.ToLower(revision)) {
+		return strings.ToLower(revision), nil
+	}
+	g, err := r.openGit(ctx, n, wanted.private)
+	if err != nil {
+		return "", err
+	}
+	defer g.close()
+	listing, err := g.run(ctx, "ls-remote", "--", g.url)
+	if err != nil {
+		return "", err
+	}
+	commits := map[string]string{}
+	var tags, names []string
+	for line := range strings.Lines(listing) {
+		if commit, name, _ := strings.Cut(strings.TrimSpace(line), "\t"); isCommit(commit) {
+			commits[strings.TrimSuffix(name, "^{}")] = commit // what an annotated tag points to follows the tag
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(commits)) {
+		if tag, isTag := strings.CutPrefix(name, "refs/tags/"); isTag {
+			tags, names = append(tags, tag), append(names, tag)
+		} else if branch, isBranch := strings.CutPrefix(name, "refs/heads/"); isBranch {
+			names = append(names, branch)
+		}
+	}
+	if commit := cmp.Or(commits[revision], commits["refs/"+revision], commits["refs/tags/"+revision], commits["refs/heads/"+revision]); commit != "" {
+		return commit, nil
+	}
+	if isHex(revision, 7, 39) {
+		if err := g.fetchAll(ctx); err != nil {
+			return "", err
+		}
+		if commit, err := g.run(ctx, "rev-parse", "--verify", revision+"^{commit}"); err == nil {
+			return strings.TrimSpace(commit), nil
+		}
+	} else if tag := highest(tags, revision); tag != "" && strings.ContainsAny(revision, "*xX^~<>=|") {
+		return commits["refs/tags/"+tag], nil
+	}
+	problem := fail("%s has no tag, branch or commit %s", wanted.URL, revision).WithFix("correct the revision")
+	if len(names) > 0 {
+		problem.Fix = diag.Suggest(revision, names)
+	}
+	return "", problem
+}
+
+func (g *gitRemote) fetchAll(ctx context.Context) error {
+	_, err := g.run(ctx, "fetch", "--quiet", "--no-tags", "--", g.url, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+	return err
+}
+
+func (g *gitRemote) fetch(ctx context.Context, commit string) error {
+	_, err := g.run(ctx, "fetch", "--quiet", "--no-tags", "--depth=1", "--", g.url, commit)
+	if err != nil && !mayPass(err) { // not every server gives out a commit by its name, or a shallow one
+		err = g.fetchAll(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	if _, err := g.run(ctx, "cat-file", "-e", commit+"^{commit}"); err != nil {
+		return fail("%s has no commit %s", PublicURL(g.url), commit).WithFix("correct the revision; if its history was rewritten, run `render-ci lock --update`")
+	}
+	return nil
+}
+
+// gitExport packs a commit's files exactly as git stores them. A checkout or `git archive` would
+// apply the machine's line ends and filters, or leave out files.
+type gitExport struct {
+	*Resolver
+	network      *network
+	archive      *tar.Writer
+	digest       *treeDigest
+	noSubmodules bool
+}
+
+// exportCommit writes the archive of the requested commit, and returns its treeDigest.
+func (r *Resolver) exportCommit(ctx context.Context, n *network, wanted request, to io.Writer) (string, error) {
+	r.options.Progress("fetching " + wanted.URL)
+	buffered := bufio.NewWriterSize(to, 256<<10)
+	zipped := gzip.NewWriter(buffered)
+	e := &gitExport{r, n, tar.NewWriter(zipped), newTreeDigest(), wanted.NoSubmodules}
+	if err := e.add(ctx, wanted.private, wanted.Requested, "", 0); err != nil {
+		return "", err
+	}
+	return e.digest.String(), cmp.Or(e.archive.Close(), zipped.Close(), buffered.Flush())
+}
+
+type treeEntry struct{ mode, object, name string }
+
+// add packs one repository under dir, and then its submodules.
+func (e *gitExport) add(ctx context.Context, address, commit, dir string, depth int) error {
+	g, err := e.openGit(ctx, e.network, address)
+	if err != nil {
+		return err
+	}
+	defer g.close()
+	if err := g.fetch(ctx, commit); err != nil {
+		return err
+	}
+	listing, err := g.run(ctx, "ls-tree", "-r", "-z", commit)
+	if err != nil {
+		return err
+	}
+	var files, submodules []treeEntry
+	for line := range strings.SplitSeq(listing, "\x00") {
+		about, name, _ := strings.Cut(line, "\t")
+		if fields := strings.Fields(about); len(fields) == 3 && fields[1] == "blob" {
+			files = append(files, treeEntry{fields[0], fields[2], name})
+		} else if len(fields) == 3 && !e.noSubmodules {
+			submodules = append(submodules, treeEntry{fields[0], fields[2], name})
+		}
+	}
+	if err := e.addFiles(ctx, g, dir, files); err != nil {
+		return err
+	}
+	for _, submodule := range submodules {
+		own, err := g.submoduleURL(ctx, e.repositories, address, commit, submodule.name)
+		switch {
+		case err != nil:
+		case own == "":
+			continue
+		case depth == maxSubmoduleDepth:
+			err = fail("submodules are nested more than %d deep", maxSubmoduleDepth)
+		default:
+			err = e.add(ctx, own, submodule.object, path.Join(dir, submodule.name), depth+1)
+		}
+		if mayPass(err) {
+			return err
+		} else if err != nil {
+			cause := diag.Locate(e.network.explain(subject{Kind: Git, URL: PublicURL(own), Requested: submodule.object}, err), diag.Position{})
+			return fail("submodule %s of %s: %s", submodule.name, PublicURL(address), cause.Message).
+				WithFix("%s", strings.TrimPrefix(cause.Fix+"; a remote base leaves submodules out with ?submodules=false", "; "))
+		}
+	}
+	return nil
+}
+
+func (e *gitExport) addFiles(ctx context.Context, g *gitRemote, dir string, files []treeEntry) error {
+	const symlinkMode, longestLink = "120000", 4096
+	var objects strings.Builder
+	for _, file := range files {
+		objects.WriteString(file.object + "\n")
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	command := g.command(ctx, "cat-file", "--batch", "--buffer")
+	command.Stdin = strings.NewReader(objects.String())
+	pipe, err := command.StdoutPipe()
+	if err == nil {
+		err = command.Start()
+	}
+	if err != nil {
+		return err
+	}
+	defer func() {
+		cancel()
+		_ = command.Wait() // all that it sent has been counted
+	}()
+	blobs := bufio.NewReader(pipe)
+	for _, file := range files {
+		header := &tar.Header{Typeflag: tar.TypeReg, Name: path.Join(dir, file.name), Mode: 0o644}
+		if _, err := fmt.Fscanf(blobs, file.object+" blob %d\n", &header.Size); err != nil {
+			return fmt.Errorf("git did not give %s: %w", header.Name, err)
+		}
+		if file.mode == symlinkMode && header.Size <= longestLink {
+			target := make([]byte, header.Size)
+			if _, err := io.ReadFull(blobs, target); err != nil {
+				return err
+			}
+			header.Typeflag, header.Linkname, header.Size = tar.TypeSymlink, string(target), 0
+		}
+		if err := cmp.Or(e.digest.begin(header), e.archive.WriteHeader(header)); err != nil {
+			return err
+		}
+		if _, err := io.CopyN(io.MultiWriter(e.archive, e.digest), blobs, header.Size); err != nil {
+			return err
+		}
+		if _, err := blobs.Discard(len("\n")); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// submoduleURL returns "" for a submodule that git would not check out.
+func (g *gitRemote) submoduleURL(ctx context.Context, mirrors repositories, parent, commit, dir string) (string, error) {
+	listing, _ := g.run(ctx, "config", "--no-includes", "--null", "--list", "--blob", commit+":.gitmodules") // without the file there is none to fetch
+	settings := map[string]string{}
+	var section string
+	for setting := range strings.SplitSeq(listing, "\x00") {
+		key, value, _ := strings.Cut(setting, "\n")
+		if settings[key] = value; strings.HasSuffix(key, ".path") && path.Clean(value) == dir {
+			section = strings.TrimSuffix(key, "path")
+		}
+	}
+	address := settings[section+"url"]
+	if address == "" || settings[section+"update"] == "none" {
+		return "", nil
+	}
+	if strings.HasPrefix(address, "./") || strings.HasPrefix(address, "../") {
+		if host := scpLike.FindString(parent); host != "" {
+			address = host + path.Join(parent[len(host):], address)
+		} else if base, err := url.Parse(parent); err == nil {
+			address = base.JoinPath(address).String()
+		}
+	} else {
+		address = mirrors.mirrored(address)
+	}
+	return address, checkGitURL(address)
+}

@@ -1,0 +1,117 @@
+package source
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"render-ci/internal/diag"
+)
+
+// Lock is the state of the lock file after a run.
+type Lock struct {
+	File string `json:"file"`
+	// Status is current, stale or written.
+	Status string `json:"status"`
+	// Changes says, a line each, what the lock lacks or no longer needs.
+	Changes []string `json:"changes"`
+}
+
+// Finish compares the lock with what the run resolved, and saves it if write is set. complete says
+// that every app of every environment was rendered, so that entries not asked for are unused.
+// It returns nil when there is no lock and no need of one.
+func (r *Resolver) Finish(write, complete bool) (*Lock, error) {
+	wanted := pins{}
+	if !complete {
+		maps.Copy(wanted, r.locked)
+	}
+	maps.Copy(wanted, r.usedPins())
+	if len(wanted) == 0 && len(r.locked) == 0 {
+		return nil, nil
+	}
+	lock := &Lock{File: r.lockFile, Status: "current", Changes: changes(r.locked, wanted, write)}
+	if len(lock.Changes) > 0 {
+		lock.Status = "stale"
+	}
+	if !write {
+		return lock, nil
+	}
+	if err := r.save(wanted); err != nil {
+		return lock, diag.Errorf(diag.Position{File: r.lockFile}, "cannot write the lock: %v", pathless(err)).WithFix("check the directory's permissions and free space")
+	}
+	if len(lock.Changes) > 0 {
+		lock.Status = "written"
+	}
+	return lock, nil
+}
+
+func changes(locked, wanted pins, written bool) []string {
+	lines := []string{}
+	for _, p := range wanted.sorted() {
+		switch before, known := locked[p.subject]; {
+		case !known && p.Kind == Tool && !written:
+			// `render` would not add them on a machine that has the tool installed.
+			lines = append(lines, "+ "+p.String()+" (`render-ci lock` adds its checksums)")
+		case !known:
+			lines = append(lines, "+ "+p.String())
+		case before.Version != p.Version:
+			lines = append(lines, "~ "+p.String()+", was "+before.shortVersion())
+		case before != p:
+			lines = append(lines, "~ "+p.String()+" has new content")
+		}
+	}
+	for _, p := range locked.sorted() {
+		if _, kept := wanted[p.subject]; !kept {
+			lines = append(lines, "- "+p.String())
+		}
+	}
+	return slices.Compact(lines) // a tool has a pin for each platform
+}
+
+func (r *Resolver) save(wanted pins) error {
+	target, err := r.files.Locate(r.lockFile)
+	if err != nil {
+		return err
+	}
+	if len(wanted) == 0 {
+		if err := os.Remove(target); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		return nil
+	}
+	text, err := wanted.format()
+	if err != nil || string(text) == strings.ReplaceAll(r.lockText, "\r\n", "\n") {
+		return err
+	}
+	return replaceFile(target, strings.NewReader(string(text)))
+}
+
+// replaceFile writes a file of the repository whole or not at all.
+func replaceFile(target string, content io.Reader) error {
+	const pattern = ".render-ci-*.tmp"
+	sweep(filepath.Dir(target), pattern)
+	file, err := os.CreateTemp(filepath.Dir(target), pattern)
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	_, err = io.Copy(file, content)
+	if err := cmp.Or(err, file.Chmod(0o644), file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), target)
+}
+
+// pathless drops the name of a temporary file from an error.
+func pathless(err error) error {
+	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathError.Err
+	}
+	return err
+}

@@ -1,0 +1,142 @@
+package source
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"render-ci/internal/diag"
+	"render-ci/internal/workspace"
+)
+
+// A tool is never vendored: a pull request could then supply the program that CI runs.
+
+// vendorName does not end in .yaml, so that no glob or deployer takes a vendored file for a manifest.
+func (p pin) vendorName() string {
+	if p.Kind == File {
+		return p.label()
+	}
+	return p.label() + ".tgz"
+}
+
+var vendorNamePattern = regexp.MustCompile(`@[0-9a-f]{12}(\.tgz)?$`)
+
+// vendored returns the path of a pin's content, or "" if it is not in the vendor directory.
+func (r *Resolver) vendored(p pin) (string, error) {
+	name := path.Join(r.vendorDir, p.vendorName())
+	if !r.files.Is(workspace.File, name) {
+		return "", nil
+	}
+	archive, err := r.files.Locate(name)
+	if err != nil {
+		return "", err
+	}
+	local, err := r.store.open(p, archive)
+	if errors.Is(err, errDamaged) {
+		return "", diag.Errorf(diag.Position{File: name}, "this is not the %s that %s pins", p, r.lockFile).WithFix("restore it from git, or delete it and run `render-ci vendor`")
+	}
+	return local, err
+}
+
+// Vendored says what the vendor directory holds after Vendor.
+type Vendored struct {
+	Dir            string
+	Inputs         int
+	Added, Removed []string
+	// Tools are the pinned tools, which are left out.
+	Tools []string
+}
+
+// Vendor makes the vendor directory hold exactly what the run resolved, which must be all that the config needs.
+func (r *Resolver) Vendor() (Vendored, error) {
+	result := Vendored{Dir: r.vendorDir}
+	for _, tool := range r.toolsInUse() {
+		result.Tools = append(result.Tools, tool.String())
+	}
+	if _, resolved, err := r.files.Stat(r.vendorDir); err != nil || resolved != r.vendorDir {
+		return result, diag.Errorf(diag.Position{File: r.vendorDir}, "the vendor directory is a symlink").WithFix("remove it")
+	}
+	if err := r.fillVendor(r.files.Abs(r.vendorDir), &result); err != nil {
+		return result, diag.Locate(pathless(err), diag.Position{File: r.vendorDir})
+	}
+	return result, nil
+}
+
+func (r *Resolver) fillVendor(dir string, result *Vendored) error {
+	wanted := map[string]bool{}
+	for _, p := range r.usedPins().sorted() {
+		name := p.vendorName()
+		if p.Kind == Tool || wanted[name] {
+			continue
+		}
+		if wanted[name] = true; len(wanted) == 1 {
+			if err := prepareVendor(dir); err != nil {
+				return err
+			}
+		}
+		if p.check(filepath.Join(dir, name)) == nil {
+			continue
+		}
+		if err := r.copyToVendor(p, filepath.Join(dir, name)); err != nil {
+			return err
+		}
+		result.Added = append(result.Added, name)
+	}
+	result.Inputs = len(wanted)
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	for _, entry := range entries {
+		if name := entry.Name(); !wanted[name] && vendorNamePattern.MatchString(name) {
+			if err := os.Remove(filepath.Join(dir, name)); err != nil {
+				return err
+			}
+			result.Removed = append(result.Removed, name)
+		}
+	}
+	return nil
+}
+
+// prepareVendor keeps git from converting line ends, and from ignoring the archives as it is often told to.
+func prepareVendor(dir string) error {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	for name, text := range map[string]string{".gitattributes": "*@* binary linguist-vendored\n", ".gitignore": "!*@*\n"} {
+		if _, err := os.Lstat(filepath.Join(dir, name)); err != nil {
+			if err := replaceFile(filepath.Join(dir, name), strings.NewReader(text)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// check reads an archive whole, to see that it is the pin's.
+func (p pin) check(archive string) error {
+	if info, err := os.Lstat(archive); err != nil || !info.Mode().IsRegular() {
+		return errDamaged
+	}
+	if p.Kind == Git {
+		return readTree(archive, p.SHA256, nil)
+	}
+	return checkFile(archive, p.SHA256)
+}
+
+func (r *Resolver) copyToVendor(p pin, target string) error {
+	if p.check(r.store.archive(p)) != nil { // only its unpacked tree is left
+		_ = os.RemoveAll(r.store.archive(p) + ".d")
+		return fail("the cached archive of %s was missing or damaged", p).WithFix("run `render-ci vendor` again to fetch it")
+	}
+	archive, err := os.Open(r.store.archive(p))
+	if err != nil {
+		return err
+	}
+	defer archive.Close()
+	return replaceFile(target, archive)
+}
