@@ -1,7 +1,260 @@
 package policy
 
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"render-ci/internal/config"
+	"render-ci/internal/manifest"
+	"render-ci/internal/pipeline"
+	"render-ci/internal/tripwire"
+	"render-ci/internal/unstable"
+)
+
 var nondeterministic = Rule{
 	ID:      "nondeterministic",
 	Default: Error,
 	Summary: "a field that depends on randomness, the clock or map order",
+	Explanation: "Such a field changes with no commit: every render makes a new password or certificate, or restarts Pods. " +
+		"The rule judges the final objects, so a field that a patch overwrites, a dropped test hook and a branch not taken all pass. " +
+		"So does a field under the app's keep list, which holds it at its committed value. " +
+		"A keep entry that matches nothing is a warning. A waiver's key matches the field's last key.",
+	Failing: `-- chart/templates/config.yaml --
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: web
+data:
+  instance: {{ .Values.instance | default (randAlphaNum 8) | quote }}
+-- values.yaml --
+instance: ""
+`,
+	Passing: `-- values.yaml --
+instance: web-1
+`,
+	App: checkNondeterministic,
+}
+
+func checkNondeterministic(check *AppCheck) error {
+	instability := check.Instability(check.ctx)
+	for _, object := range instability.Objects {
+		for _, field := range object.Fields {
+			if field.FollowsHash || (field.Kept && !field.Outgrown) {
+				continue
+			}
+			finding := Finding{Object: object.ID, Path: field.Path.String(), Key: field.Path.LastKey(), Source: object.Sample().Origin}
+			if !isWaived(check, finding) { // finding the cause and the fix takes renders
+				finding = explainUnstable(check, finding, object, field)
+			}
+			check.report(finding)
+		}
+	}
+	if instability.Untested {
+		check.report(untestedFinding(check, instability.Fired))
+	} else if instability.Fragile && len(instability.Objects) == 0 {
+		check.report(fragileFinding(check, instability.Fired).lesser())
+	}
+	for _, keep := range check.App.Keep {
+		if !slices.ContainsFunc(instability.Objects, func(object *unstable.Object) bool {
+			return slices.ContainsFunc(object.Fields, func(field *unstable.Field) bool { return keep.Covers(object.ID, field.Path) })
+		}) {
+			check.report(idleKeepFinding(check, keep).lesser())
+		}
+	}
+	return check.ctx.Err()
+}
+
+func isWaived(check *AppCheck, finding Finding) bool {
+	finding.Rule, finding.Environment, finding.App = check.rule.ID, check.App.Environment, check.App.Name
+	return slices.ContainsFunc(check.policy.config.Policy.Waivers, func(waiver config.Waiver) bool {
+		return !waiver.Expired(check.policy.now) && waives(waiver, finding)
+	})
+}
+
+func explainUnstable(check *AppCheck, finding Finding, object *unstable.Object, field *unstable.Field) Finding {
+	instability := check.Instability(check.ctx)
+	calls, because := instability.Causes(check.ctx, object, field), ""
+	if len(calls) > 0 {
+		finding.Source, because = calls[0].At, ": it depends on "+describeCalls(calls)
+	}
+	if field.Outgrown {
+		return finding.saying("the kept field no longer fits its sources: more has changed than the part that varies"+because,
+			"Make that change in the rendered file by hand, or delete the field there and render again, which gives it a new value.")
+	}
+	subject := "the field changes between renders"
+	if field.IsPresence() {
+		subject = "the object is in some renders and not in others"
+	}
+	return finding.saying(subject+because, strings.Join(remedies(check, instability, object, field, calls), "\n"))
+}
+
+var causeNames = map[tripwire.Cause]string{tripwire.Randomness: "randomness", tripwire.Clock: "the clock", tripwire.MapOrder: "map order"}
+
+// describeCalls gives, say, "genCA and randAlphaNum (randomness), and on now (the clock)".
+func describeCalls(calls []tripwire.Call) string {
+	var causes []tripwire.Cause
+	functions := map[tripwire.Cause][]string{}
+	for _, call := range calls {
+		if functions[call.Cause()] == nil {
+			causes = append(causes, call.Cause())
+		}
+		if !slices.Contains(functions[call.Cause()], call.Function) {
+			functions[call.Cause()] = append(functions[call.Cause()], call.Function)
+		}
+	}
+	var parts []string
+	for _, cause := range causes {
+		parts = append(parts, strings.Join(functions[cause], " and ")+" ("+causeNames[cause]+")")
+	}
+	return strings.Join(parts, ", and on ")
+}
+
+// remedies returns the ways out, the best first.
+func remedies(check *AppCheck, instability *pipeline.Instability, object *unstable.Object, field *unstable.Field, calls []tripwire.Call) []string {
+	var ways []string
+	if len(calls) > 0 {
+		ways = append(ways, mendCall(check, calls[0])...)
+	}
+	if source := derivedFrom(instability, object, calls); source != nil {
+		ways = append(ways, "mend the findings about "+source.Kind+" "+source.Name+": this field is worked out from its template.")
+	}
+	for _, value := range instability.SteadyingValues(check.ctx, object, field) {
+		ways = append(ways, setValue(value))
+	}
+	if len(ways) == 0 && field.IsPresence() {
+		ways = append(ways, "make the template's condition depend on a value.")
+	} else if len(ways) == 0 {
+		ways = append(ways, "overwrite the field with a patch in the app's overlay:\n"+patchFor(object, field.Path))
+	}
+	inConfig := slices.ContainsFunc(check.environment.Apps, func(app config.App) bool { return app.Name == check.App.Name })
+	if inConfig && check.policy.config.Output.Commit && !field.IsPresence() {
+		ways = append(ways, "hold the field at its committed value, with this under the app's keep:\n"+keepEntryFor(check, object, field.Path))
+	}
+	ways[0] = strings.ToUpper(ways[0][:1]) + ways[0][1:]
+	for i := 1; i < len(ways); i++ {
+		ways[i] = "Or " + ways[i]
+	}
+	return ways
+}
+
+// derivedFrom returns the varying object whose template holds all the calls, if that is not object's own: the case of a checksum annotation.
+func derivedFrom(instability *pipeline.Instability, object *unstable.Object, calls []tripwire.Call) *unstable.Object {
+	for _, other := range instability.Objects {
+		template := other.Sample().Origin.File
+		elsewhere := func(call tripwire.Call) bool { return call.At.File != template }
+		reported := slices.ContainsFunc(other.Fields, func(field *unstable.Field) bool { return !field.Kept })
+		if reported && len(calls) > 0 && template != object.Sample().Origin.File && !slices.ContainsFunc(calls, elsewhere) {
+			return other
+		}
+	}
+	return nil
+}
+
+// mendCall says how to correct a call that is a plain mistake, or that the user wrote in a value.
+func mendCall(check *AppCheck, call tripwire.Call) []string {
+	place := "in the template"
+	holder := check.ValueHolding(call)
+	if holder != "" {
+		place = "in the value " + holder
+	} else if call.InText != "" {
+		place = "in the text given to tpl"
+	}
+	switch call.Function {
+	case "keys":
+		return []string{place + ", pipe keys through sortAlpha."}
+	case "values":
+		return []string{place + ", range over the map itself, which goes in key order, or pipe values through sortAlpha."}
+	case "AsConfig", "AsSecrets":
+		return []string{place + ", select files whose base names differ: " + call.Function + " keeps only one of each."}
+	case "date", "dateInZone", "date_in_zone", "htmlDate", "htmlDateInZone":
+		return []string{place + ", give " + call.Function + " a time from toDate, or an int64: for anything else it takes the present."}
+	}
+	if call.InText != "" {
+		return []string{place + ", replace the call of " + call.Function + " with fixed text."}
+	}
+	return nil
+}
+
+func setValue(value pipeline.Steadying) string {
+	way := "set the value " + value.Key
+	switch {
+	case value.To != "":
+		way += " to " + value.To
+	case value.Replaces:
+		way = "choose another setting for the value " + value.Key
+	}
+	if value.Removes {
+		return way + ", and the chart leaves the field out."
+	}
+	return way + "."
+}
+
+var pointerEscaper = strings.NewReplacer("~", "~0", "/", "~1")
+
+func patchFor(object *unstable.Object, path manifest.Path) string {
+	pointer := ""
+	for _, step := range path {
+		if step.IsItem() {
+			pointer += "/" + strconv.Itoa(step.Index)
+		} else {
+			pointer += "/" + pointerEscaper.Replace(step.Key)
+		}
+	}
+	operation := "add" // sets a key whether or not it is there
+	if path[len(path)-1].IsItem() {
+		operation = "replace"
+	}
+	name := strings.ReplaceAll(regexp.QuoteMeta(object.Name), `\*`, ".*")
+	return fmt.Sprintf("- target:\n    kind: %s\n    name: %s\n  patch: |\n    - op: %s\n      path: %s\n      value: YOUR-VALUE",
+		pasteable(object.Kind), pasteable(name), operation, pasteable(pointer))
+}
+
+func keepEntryFor(check *AppCheck, object *unstable.Object, path manifest.Path) string {
+	// With $(env) one entry serves every environment, and their findings read as one.
+	words := strings.Split(object.Name, "-")
+	if index := slices.Index(words, check.App.Environment); index >= 0 && !strings.Contains(check.App.Name, check.App.Environment) {
+		words[index] = "$(env)"
+	}
+	return fmt.Sprintf("- kind: %s\n  name: %s\n  fields:\n  - %s", pasteable(object.Kind), pasteable(strings.Join(words, "-")), pasteable(path.String()))
+}
+
+func pasteable(text string) string {
+	return strings.TrimSpace(manifest.String(strings.ReplaceAll(text, "\n", "?")).YAML())
+}
+
+func untestedFinding(check *AppCheck, calls []tripwire.Call) Finding {
+	return Finding{Source: calls[0].At}.saying(
+		"the output may depend on "+describeCalls(calls)+": the chart does not run with stand-ins in the built-in Helm, so it was only rendered twice",
+		"Look at those calls. If none reaches an object, waive nondeterministic for the app "+check.App.Name+".")
+}
+
+func fragileFinding(check *AppCheck, calls []tripwire.Call) Finding {
+	const remedy = "Make the templates and patches work whatever the result, or set a value that avoids the call."
+	if len(calls) == 0 {
+		return Finding{Source: check.App.At}.saying("the app rendered once, and failed the second time", remedy)
+	}
+	return Finding{Source: calls[0].At}.saying("the app fails to render with some results of "+describeCalls(calls), remedy)
+}
+
+func idleKeepFinding(check *AppCheck, keep config.Keep) Finding {
+	path, _ := manifest.ParsePath(keep.Field) // the config has checked it
+	named := func(object *manifest.Object) bool { return keep.Covers(object.ID, path) }
+	problem, remedy := "the app has no such object", "Correct the kind, namespace or name, or remove the entry."
+	if slices.ContainsFunc(check.Objects, func(object *manifest.Object) bool { return named(object) && object.Root().At(path).Exists() }) {
+		problem, remedy = "the field is the same in every render, so it follows its sources", "Remove it from keep."
+	} else if slices.ContainsFunc(check.Objects, named) {
+		problem, remedy = "the object has no such field", "Copy the path from the nondeterministic finding, or remove it from keep."
+	}
+	for _, object := range check.Instability(check.ctx).Objects {
+		for _, field := range object.Fields {
+			if !field.IsPresence() && keep.Covers(object.ID, path) && unstable.Within(path, field.Path) {
+				problem, remedy = "it is all of "+field.Path.String()+" that varies", "Keep that instead."
+			}
+		}
+	}
+	finding := Finding{Source: keep.At, Key: path.LastKey()}
+	return finding.saying(fmt.Sprintf("keep holds nothing for %s of %s %s: %s", keep.Field, keep.Kind, keep.Name, problem), remedy)
 }
