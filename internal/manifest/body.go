@@ -3,6 +3,8 @@ package manifest
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
+	"iter"
 	"strings"
 	"sync"
 
@@ -26,11 +28,15 @@ type Body struct {
 	digest      string
 	placeholder string
 	value       func() Value
+	sources     sync.Map // digest of a text that was parsed to this -> true
 }
 
-func newBody(text string) *Body {
+func digestOf(text string) string {
 	sum := sha256.Sum256([]byte(text))
-	digest := hex.EncodeToString(sum[:])
+	return hex.EncodeToString(sum[:])
+}
+
+func newBody(text, digest string) *Body {
 	return &Body{
 		text:        text,
 		digest:      digest,
@@ -45,8 +51,18 @@ func (b *Body) Text() string { return b.text }
 // Digest is the SHA-256 of Text, in hex.
 func (b *Body) Digest() string { return b.digest }
 
+// Sources yields the digests, as Bodies.Recall takes them, of the texts that this run parsed to the body.
+func (b *Body) Sources() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		b.sources.Range(func(source, _ any) bool { return yield(source.(string)) })
+	}
+}
+
 // Bodies is the set of bodies met in a run. The zero value is ready, and safe for concurrent use.
 type Bodies struct {
+	// Recall, if set, returns the body that an earlier run parsed a text to, or nil.
+	Recall func(sourceDigest string) *Body
+
 	bySource sync.Map // bodySource -> func() *Body
 	byDigest sync.Map // string -> *Body
 }
@@ -57,9 +73,11 @@ type bodySource struct {
 }
 
 // Add returns the shared body with the given canonical text.
-func (b *Bodies) Add(text string) *Body {
-	body := newBody(text)
-	shared, _ := b.byDigest.LoadOrStore(body.digest, body)
+func (b *Bodies) Add(text string) *Body { return b.Restore(text, digestOf(text)) }
+
+// Restore is Add for a text whose digest is known.
+func (b *Bodies) Restore(text, digest string) *Body {
+	shared, _ := b.byDigest.LoadOrStore(digest, newBody(text, digest))
 	return shared.(*Body)
 }
 
@@ -77,11 +95,19 @@ func (b *Bodies) parse(text string, dialect Dialect) *Body {
 	if !known {
 		text := strings.Clone(text) // or the key would pin the whole of a chart's output
 		parse, _ = b.bySource.LoadOrStore(bodySource{text, dialect}, sync.OnceValue(func() *Body {
+			source := fmt.Sprint(digestOf(text), dialect)
+			if b.Recall != nil {
+				if body := b.Recall(source); body != nil {
+					return body
+				}
+			}
 			canonical, ok := canonicalBody(text, dialect)
 			if !ok {
 				return nil
 			}
-			return b.Add(canonical)
+			body := b.Add(canonical)
+			body.sources.Store(source, true)
+			return body
 		}))
 	}
 	return parse.(func() *Body)()

@@ -75,7 +75,7 @@ func (p *Project) loadApp(ctx context.Context, key string) (checked *checkedApp)
 		for i, object := range stored.Objects {
 			var body *manifest.Body
 			if object.Body != "" {
-				if body = p.loadBody(object.Body); body == nil {
+				if body = p.bodies.load(object.Body); body == nil {
 					return false
 				}
 			}
@@ -85,17 +85,6 @@ func (p *Project) loadApp(ctx context.Context, key string) (checked *checkedApp)
 		return true
 	})
 	return checked
-}
-
-func (p *Project) loadBody(digest string) *manifest.Body {
-	if body := p.Renderer.Bodies.Find(digest); body != nil {
-		return body
-	}
-	text, found := p.store.Blob(digest)
-	if !found {
-		return nil
-	}
-	return p.Renderer.Bodies.Add(string(text))
 }
 
 func (p *Project) saveApp(key string, checked *checkedApp) {
@@ -110,7 +99,7 @@ func (p *Project) saveApp(key string, checked *checkedApp) {
 		entry := storedObject{Meta: object.Meta, Head: head}
 		if body != nil {
 			entry.Body = body.Digest()
-			p.store.PutBlob(entry.Body, func() []byte { return []byte(body.Text()) })
+			p.bodies.save(body)
 		}
 		stored.Objects = append(stored.Objects, entry)
 	}

@@ -49,9 +49,10 @@ type Project struct {
 	Renderer  *pipeline.Renderer
 	Policy    *policy.Policy
 
-	// store is nil when the render cache is off.
-	store *cache.Store
-	slots chan struct{}
+	// store and bodies are nil when the render cache is off.
+	store  *cache.Store
+	bodies *bodyCache
+	slots  chan struct{}
 
 	mutex   sync.Mutex
 	timings []Timing
@@ -61,6 +62,7 @@ type Project struct {
 func Open(options Options) (*Project, error) {
 	options.Jobs = cmp.Or(options.Jobs, runtime.GOMAXPROCS(0))
 	options.Timeout = cmp.Or(options.Timeout, DefaultTimeout)
+	ownsBodies := options.Bodies == nil
 	options.Bodies = cmp.Or(options.Bodies, &manifest.Bodies{})
 	if options.Progress == nil {
 		options.Progress = func(string) {}
@@ -90,6 +92,10 @@ func Open(options Options) (*Project, error) {
 	p.Renderer = &pipeline.Renderer{Workspace: p.Workspace, Sources: p.Sources, Bodies: options.Bodies}
 	if cacheDir != "" && !options.NoCache {
 		p.store = cache.NewStore(filepath.Join(cacheDir, "render"), cache.MaxSize)
+		p.bodies = &bodyCache{store: p.store, bodies: options.Bodies}
+		if ownsBodies {
+			options.Bodies.Recall = p.bodies.recall
+		}
 	}
 	return p, nil
 }
