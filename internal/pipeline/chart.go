@@ -184,6 +184,11 @@ func (l *chartLoader) fromArchive(name string, archive []byte) (*chart.Chart, er
 	if err != nil {
 		return nil, diag.Errorf(diag.Position{File: name}, "not a usable chart archive: %v", err).WithFix("make it again with `helm package`")
 	}
+	for _, file := range files {
+		if data, edited := l.Files.Edited(path.Join(name, file.Name)); edited {
+			file.Data = data
+		}
+	}
 	return l.fromFiles(name, files, true)
 }
 

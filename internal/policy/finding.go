@@ -40,6 +40,8 @@ type Finding struct {
 	// Untraced says that Source is only where the object came from, and that the line which gave
 	// Path its value is still to be found.
 	Untraced bool `json:"-"`
+	// AboutKey says that the fault is in the name of the field at Path, not in its value.
+	AboutKey bool `json:"-"`
 }
 
 // about starts a finding about a field of an object or, with no path, about the whole.

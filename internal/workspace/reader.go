@@ -62,13 +62,22 @@ func (r *Reader) WithEdits(edits map[string][]byte) *Reader {
 }
 
 // Edits reports whether r sees other content for any of inputs than the workspace has.
+// An edit may name a file inside an archive, as if that were a directory.
 func (r *Reader) Edits(inputs Inputs) bool {
 	for name := range r.edits {
-		if _, read := inputs[Input{AskContent, name}]; read {
-			return true
+		for ; name != path.Dir(name); name = path.Dir(name) {
+			if _, read := inputs[Input{AskContent, name}]; read {
+				return true
+			}
 		}
 	}
 	return false
+}
+
+// Edited returns the other content that r sees for a name, if it does.
+func (r *Reader) Edited(name string) (data []byte, edited bool) {
+	data, edited = r.edits[name]
+	return data, edited
 }
 
 // Inputs returns the record.
