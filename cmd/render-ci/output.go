@@ -78,6 +78,7 @@ func (f shardFlag) Set(text string) error {
 // writeReport puts a report on stdout, and its errors on stderr too.
 // mend is the command that brings stale files up to date, if that is worth saying.
 func (s *session) writeReport(result *report.Report, format, mend string) error {
+	s.locate(result)
 	out := s.terminal(s.stdout)
 	report.Problems(s.terminal(s.stderr), "error", result.Errors)
 	if format == textFormat {

@@ -4,8 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"regexp"
-	"strings"
+	"path/filepath"
 	"sync"
 
 	"github.com/spf13/cobra"
@@ -15,6 +14,7 @@ import (
 	"render-ci/internal/diag"
 	"render-ci/internal/report"
 	"render-ci/internal/run"
+	"render-ci/internal/workspace"
 )
 
 // session is one invocation: its streams and the flags that all commands share.
@@ -24,6 +24,8 @@ type session struct {
 	directory, enteredAs string
 	configFlag           string
 	options              run.Options
+	// configPath is set once open has found the config.
+	configPath string
 	// started is set once the command line has been understood.
 	started  bool
 	progress progress
@@ -40,6 +42,7 @@ func (s *session) open() (*run.Project, error) {
 	} else if _, err := os.Stat(options.ConfigPath); err != nil {
 		return nil, diag.Errorf(diag.Position{}, "--config: %v", err).WithFix("name an existing file")
 	}
+	s.configPath = options.ConfigPath
 	return run.Open(options)
 }
 
@@ -55,23 +58,21 @@ func (s *session) runOptions() run.Options {
 
 // commandLine spells another command with this invocation's -C and --config, ready to paste.
 func (s *session) commandLine(words ...string) string {
-	line := []string{"render-ci"}
-	if s.enteredAs != "" {
-		line = append(line, "-C", s.enteredAs)
-	}
-	if s.configFlag != "" {
-		line = append(line, "--config", s.configFlag)
-	}
-	line = append(line, words...)
-	for i, word := range line {
-		if !shellSafe.MatchString(word) {
-			line[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(line, " ")
+	return report.CommandLine(s.enteredAs, s.configFlag, words...)
 }
 
-var shellSafe = regexp.MustCompile(`^[\w./:=@+-]+$`)
+// locate says in a report which config it is about. One of a run that could not start lacks even the directory.
+func (s *session) locate(result *report.Report) {
+	if s.configPath == "" {
+		return
+	}
+	if name := filepath.Base(s.configPath); name != config.FileName {
+		result.Config = name
+	}
+	if files, err := workspace.Open(filepath.Dir(s.configPath)); err == nil {
+		result.Directory = files.Prefix()
+	}
+}
 
 // completeEnvironments offers the config's environments to the shell.
 func (s *session) completeEnvironments(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {

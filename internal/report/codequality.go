@@ -1,11 +1,38 @@
 package report
 
 import (
-	"errors"
 	"io"
+	"strings"
+
+	"render-ci/internal/policy"
 )
 
-// CodeQuality is not built yet.
-func CodeQuality(io.Writer, *Report) error {
-	return errors.New("the codequality format is not supported yet")
+type codeQualityIssue struct {
+	Description string `json:"description"`
+	CheckName   string `json:"check_name"`
+	Fingerprint string `json:"fingerprint"`
+	Severity    string `json:"severity"`
+	Location    struct {
+		Path  string `json:"path"`
+		Lines struct {
+			Begin int `json:"begin"`
+		} `json:"lines"`
+	} `json:"location"`
+}
+
+// CodeQuality writes GitLab's code quality report.
+func CodeQuality(w io.Writer, r *Report) error {
+	issues := []codeQualityIssue{}
+	for _, a := range r.annotations() {
+		issue := codeQualityIssue{Description: strings.ReplaceAll(a.text, "\n", ". "), CheckName: a.rule, Fingerprint: a.fingerprint, Severity: "minor"}
+		switch {
+		case a.rule == runErrorID:
+			issue.Severity = "blocker"
+		case a.severity == policy.Error:
+			issue.Severity = "major"
+		}
+		issue.Location.Path, issue.Location.Lines.Begin = a.at.File, max(a.at.Line, 1)
+		issues = append(issues, issue)
+	}
+	return WriteJSON(w, issues)
 }

@@ -1,9 +1,49 @@
 package report
 
 import (
-	"errors"
+	"fmt"
 	"io"
+	"strings"
 )
 
-// GitHub is not built yet.
-func GitHub(io.Writer, *Report) error { return errors.New("the github format is not supported yet") }
+// GitHub writes annotations as workflow commands, and then the text for the job's log.
+func GitHub(w io.Writer, r *Report) error {
+	for _, a := range r.annotations() {
+		properties := "file=" + escapeProperty(a.at.File) + ","
+		if a.at.Line > 0 {
+			properties += fmt.Sprintf("line=%d,", a.at.Line)
+		}
+		if err := workflowCommand(w, string(a.severity), properties+"title="+escapeProperty("render-ci: "+a.rule), a.text); err != nil {
+			return err
+		}
+	}
+	return Text(&Terminal{Out: w}, r, r.CommandLine("render"))
+}
+
+// GitHubAnnotation writes an annotation that belongs to no file.
+func GitHubAnnotation(w io.Writer, level string, problem Problem) error {
+	return workflowCommand(w, level, "title=render-ci", joined("\n", problem.Message, labelled("Fix: ", problem.Fix)))
+}
+
+func workflowCommand(w io.Writer, command, properties, message string) error {
+	const longestMessage = 4000 // the runner takes 4,096 characters
+	lines := strings.Split(fmt.Sprintf("%.*s", longestMessage, message), "\n")
+	for i, line := range lines {
+		lines[i] = strings.ReplaceAll(inertInLogs(Printable(line)), "%", "%25")
+	}
+	_, err := fmt.Fprintf(w, "::%s %s::%s\n", command, properties, strings.Join(lines, "%0A"))
+	return err
+}
+
+func escapeProperty(value string) string {
+	return strings.NewReplacer("%", "%25", ":", "%3A", ",", "%2C").Replace(inertInLogs(Printable(value)))
+}
+
+// inertInLogs keeps a CI runner from taking a line of output for a command. Runners obey
+// ::name:: after any indent, and ##[name] anywhere.
+func inertInLogs(line string) string {
+	if rest := strings.TrimSpace(line); strings.HasPrefix(rest, "::") && strings.Contains(rest[2:], "::") {
+		line = strings.Replace(line, "::", `\::`, 1)
+	}
+	return strings.ReplaceAll(line, "##[", `##\[`)
+}

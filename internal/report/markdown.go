@@ -1,11 +1,262 @@
 package report
 
 import (
-	"errors"
+	"cmp"
+	"fmt"
 	"io"
+	"math"
+	"slices"
+	"strings"
+
+	"render-ci/internal/diag"
+	"render-ci/internal/diff"
+	"render-ci/internal/policy"
 )
 
-// Markdown is not built yet.
-func Markdown(io.Writer, *Report) error {
-	return errors.New("the markdown format is not supported yet")
+const (
+	// CommentLimit is the size in bytes that every forge takes.
+	CommentLimit = 65_535
+	// SmallestPage has room for the verdict of any report.
+	SmallestPage = 24_000
+)
+
+// Page says where a report's Markdown will be shown. All but Limit may be left out.
+type Page struct {
+	// Limit is the most bytes to write, from SmallestPage up.
+	Limit int
+	// Head is the commit that the report is about.
+	Head string
+	// RunURL is the job's page, and FilesURL what a file's path is added to.
+	RunURL, FilesURL string
+	// Larger says that the job's summary has room for more.
+	Larger bool
+	// FromBranch says that the report was saved by a run that the pull request's author controls.
+	FromBranch bool
+}
+
+// Markdown writes the report as the pull-request comment has it.
+func Markdown(w io.Writer, r *Report) error {
+	_, err := io.WriteString(w, MarkdownFor(r, Page{Limit: CommentLimit}))
+	return err
+}
+
+// comment is a report on its way to Markdown.
+type comment struct {
+	*Report
+	Page
+	// mostLines is the length at which a diff is cut, and cut is set once one was.
+	mostLines int
+	cut       bool
+}
+
+// MarkdownFor returns the report as Markdown that fits a page. The verdict is always there, the table
+// of environments gives way last, and whatever is left out is counted.
+func MarkdownFor(r *Report, page Page) string {
+	c := &comment{Report: r, Page: page}
+	head, rest, foot := c.verdict(), c.whereTheRestIs(), c.footer()
+	table := c.environmentTable()
+	fresh, inherited := c.findings()
+	diffs := c.diffs()
+	sections := slices.DeleteFunc([]*section{
+		c.problems("Could not be done", r.Errors), c.risks(), c.images(), fresh, inherited, c.loosened(),
+		c.problems("Warnings", r.Warnings), c.outdated(), diffs, c.noise(),
+	}, func(s *section) bool { return s.count == 0 })
+
+	room := page.Limit - len(head) - len(rest) - len(foot) - table.overhead()
+	for _, s := range sections {
+		room -= s.overhead()
+	}
+	room -= table.take(room * 3 / 4)
+	// Long diffs are cut before any is left out.
+	for _, c.mostLines = range []int{math.MaxInt, 1000, 300, 100, 40, 15} {
+		c.cut = false
+		if share(room, sections); diffs.left() == 0 {
+			break
+		}
+	}
+
+	var out strings.Builder
+	out.WriteString(head)
+	table.write(&out)
+	if c.cut || table.left() > 0 || slices.ContainsFunc(sections, func(s *section) bool { return s.left() > 0 }) {
+		out.WriteString(rest)
+	}
+	for _, s := range sections {
+		s.write(&out)
+	}
+	return strings.TrimRight(out.String()+foot, "\n") + "\n"
+}
+
+func (c *comment) whereTheRestIs() string {
+	command := code(c.CommandLine("check"))
+	if c.Base != "" {
+		command = code(c.CommandLine("diff", "--base", c.Base, "--format", "html") + " > diff.html")
+	}
+	place := ""
+	switch {
+	case c.Larger:
+		place = link("The job's summary", c.RunURL) + " has more, and its log the rest. "
+	case c.RunURL != "":
+		place = link("The job's log", c.RunURL) + " has the rest. "
+	}
+	return "> ✂️ **Shortened to fit.** " + place + "To see it all, run " + command + ".\n\n"
+}
+
+func (c *comment) footer() string {
+	short := func(commit string) string { return code(commit[:min(len(commit), 7)]) }
+	var parts []string
+	switch {
+	case c.Base != "" && c.Head != "":
+		parts = append(parts, short(c.Head)+" against its base "+short(c.Base))
+	case c.Base != "":
+		parts = append(parts, "Against the base "+short(c.Base))
+	case c.Head != "":
+		parts = append(parts, "At "+short(c.Head))
+	}
+	if c.Shard != nil {
+		parts = append(parts, fmt.Sprintf("shard %d of %d", c.Shard.Index, c.Shard.Count))
+	}
+	if c.FromBranch {
+		parts = append(parts, "as reported by the pull request's own run")
+	}
+	if c.RunURL != "" {
+		parts = append(parts, link("job", c.RunURL))
+	}
+	if len(parts) == 0 {
+		return ""
+	}
+	return "<sub>" + strings.Join(parts, " · ") + "</sub>\n"
+}
+
+// place names a position from the top of the repository, with a link if the file is there.
+func (c *comment) place(at diag.Position) string {
+	own, inRepository := c.inRepository(at)
+	if !inRepository {
+		return code(at.String())
+	}
+	label := code(own.String())
+	if c.FilesURL == "" || len(own.File) > longestName {
+		return label
+	}
+	address := c.FilesURL + escapePath(own.File)
+	if own.Line > 0 {
+		address += fmt.Sprintf("#L%d", own.Line)
+	}
+	return link(label, address)
+}
+
+func environmentNames(names []string) string { return listOf(names, 8, code) }
+
+// joined leaves out the parts that are empty.
+func joined(separator string, parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
+}
+
+// labelled puts a label before text, unless there is none.
+func labelled(label, text string) string {
+	if text == "" {
+		return ""
+	}
+	return label + text
+}
+
+// bullet is a list's item of several lines.
+func bullet(lines ...string) string { return "- " + joined("<br>", lines...) + "\n" }
+
+func (c *comment) problems(title string, problems []Problem) *section {
+	return sectionOf(title, 5, GroupProblems(problems), func(group Group[Problem]) string {
+		problem := group.First
+		where := joined(" · ", c.place(problem.Source), environmentNames(group.Environments), labelled("app ", code(problem.App)))
+		return bullet(joined(": ", cmp.Or(where, "**render-ci**"), prose(problem.Message)), labelled("**Fix:** ", prose(problem.Fix)))
+	})
+}
+
+// findings returns those that the change brings, and those that the base has too.
+func (c *comment) findings() (fresh, inherited *section) {
+	var own, old []Group[policy.Finding]
+	for _, group := range byUrgency(GroupFindings(c.Findings)) {
+		if group.First.OnBase {
+			old = append(old, group)
+		} else {
+			own = append(own, group)
+		}
+	}
+	fresh = sectionOf("New findings", 6, own, c.finding)
+	if c.Base == "" {
+		fresh.title = "Findings"
+	}
+	inherited = sectionOf("Findings that the base has too", 3, old, c.finding)
+	// An old error still fails the check, so it stays in sight.
+	if len(old) > 0 && old[0].First.Severity != policy.Error {
+		inherited.title, inherited.collapsed = Plural(len(old), "warning")+" that the base has too", true
+	}
+	return fresh, inherited
+}
+
+// byUrgency puts new findings before old, and errors before warnings.
+func byUrgency(groups []Group[policy.Finding]) []Group[policy.Finding] {
+	rank := func(finding policy.Finding) int {
+		return 2*countIf(finding.OnBase) + countIf(finding.Severity != policy.Error)
+	}
+	slices.SortStableFunc(groups, func(a, b Group[policy.Finding]) int { return rank(a.First) - rank(b.First) })
+	return groups
+}
+
+func countIf(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+func (c *comment) finding(group Group[policy.Finding]) string {
+	finding := group.First
+	icon := "⚠️ "
+	if finding.Severity == policy.Error {
+		icon = "❌ "
+	}
+	return bullet(
+		icon+joined(": ", c.place(finding.Source), prose(finding.Message)),
+		labelled("**Fix:** ", prose(finding.Fix)),
+		"<sub>"+joined(" · ", code(finding.Rule), joined(" in ", code(shortName(finding.Object)), environmentNames(group.Environments)))+"</sub>")
+}
+
+func (c *comment) loosened() *section {
+	return sectionOf("Policy that this loosens", 10, c.Loosened, func(loosening Loosening) string {
+		return bullet("🔓 " + joined(" · ", joined(": ", code(loosening.Rule), prose(loosening.Change)), c.place(loosening.Source)))
+	})
+}
+
+// outdated lists how committed files differ from a render. A comparison has shown its own changes.
+func (c *comment) outdated() *section {
+	var lines []func() string
+	if c.lockIsStale() {
+		for _, change := range c.Lock.Changes {
+			lines = append(lines, func() string { return bullet("Lock: " + prose(change)) })
+		}
+	}
+	for _, environment := range c.Environments {
+		if c.Base == "" && len(environment.Differences) > 0 {
+			lines = append(lines, func() string {
+				var changes []string
+				for _, change := range environment.Differences {
+					changes = append(changes, fmt.Sprintf("%s %s", actionVerb(change.Action), code(shortName(change.Object))))
+				}
+				return bullet("In " + code(environment.Name) + ": " + listOf(changes, 10, func(set string) string { return set }))
+			})
+		}
+	}
+	return sectionOf("What a render would change", 10, lines, func(line func() string) string { return line() })
+}
+
+func actionVerb(action diff.Action) string {
+	switch action {
+	case diff.Added:
+		return "adds"
+	case diff.Removed:
+		return "removes"
+	case diff.Renamed:
+		return "renames"
+	}
+	return "changes"
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"path"
 	"slices"
+	"strings"
 
 	"render-ci/internal/diag"
 	"render-ci/internal/diff"
@@ -21,7 +22,9 @@ const Version = 1
 type Report struct {
 	Version int `json:"version"`
 	// Directory is the config's directory in the repository, unless that is the top.
-	Directory    string           `json:"directory,omitempty"`
+	Directory string `json:"directory,omitempty"`
+	// Config is the config's name in that directory, unless that is render-ci.yaml.
+	Config       string           `json:"config,omitempty"`
 	Environments []Environment    `json:"environments"`
 	Findings     []policy.Finding `json:"findings"`
 	Changes      []diff.Change    `json:"changes"`
@@ -109,6 +112,31 @@ func New(directory string) *Report {
 // RepositoryPath returns one of the report's paths as seen from the top of the repository.
 func (r *Report) RepositoryPath(name string) string { return path.Join(r.Directory, name) }
 
+// CommandLine spells a command for the report's config, to be pasted at the top of the repository.
+func (r *Report) CommandLine(words ...string) string {
+	return CommandLine(r.Directory, r.Config, words...)
+}
+
+// CommandLine spells a render-ci command for a shell, with -C and --config unless they are "".
+func CommandLine(directory, configFile string, words ...string) string {
+	line := []string{"render-ci"}
+	if directory != "" {
+		line = append(line, "-C", directory)
+	}
+	if configFile != "" {
+		line = append(line, "--config", configFile)
+	}
+	line = append(line, words...)
+	for i, word := range line {
+		if !shellSafe().MatchString(word) {
+			line[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(line, " ")
+}
+
+var shellSafe = pattern(`^[\w./:=@+-]+$`)
+
 // Count returns the number of findings of a severity.
 func (r *Report) Count(severity policy.Severity) int {
 	count := 0
@@ -122,8 +150,10 @@ func (r *Report) Count(severity policy.Severity) int {
 
 // OutOfDate reports whether a rendered file or the lock needs `render-ci render`.
 func (r *Report) OutOfDate() bool {
-	return slices.ContainsFunc(r.Environments, Environment.OutOfDate) || (r.Lock != nil && r.Lock.Status == string(Stale))
+	return slices.ContainsFunc(r.Environments, Environment.OutOfDate) || r.lockIsStale()
 }
+
+func (r *Report) lockIsStale() bool { return r.Lock != nil && r.Lock.Status == string(Stale) }
 
 // Verdict is a run's outcome. Its number is the exit code.
 type Verdict int
@@ -134,6 +164,8 @@ const (
 	Rejected
 	Broken
 )
+
+func (v Verdict) String() string { return [...]string{"clean", "rejected", "broken"}[v] }
 
 // Verdict judges the report as check does.
 func (r *Report) Verdict() Verdict {

@@ -50,7 +50,7 @@ func (t *Terminal) Line(spans ...Span) {
 		}
 	}
 	if t.err == nil {
-		_, t.err = io.WriteString(t.Out, line.String()+"\n")
+		_, t.err = io.WriteString(t.Out, inertInLogs(line.String())+"\n")
 	}
 }
 

@@ -1,0 +1,102 @@
+package report
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"io/fs"
+	"path"
+	"strings"
+
+	"render-ci/internal/config"
+	"render-ci/internal/diag"
+	"render-ci/internal/policy"
+	"render-ci/internal/workspace"
+)
+
+// What annotations report that is no rule's.
+const (
+	staleOutputID    = "stale-output"
+	loosenedPolicyID = "loosened-policy"
+	runErrorID       = "run-error"
+	runWarningID     = "run-warning"
+)
+
+// annotation is one remark on a line, as GitHub, SARIF and GitLab's code quality all want it.
+type annotation struct {
+	rule     string
+	severity policy.Severity
+	// at is in the repository, and starts from its top. Where the cause has no such place, it is the config.
+	at   diag.Position
+	text string
+	// fingerprint is unique in the report, and stays the same when lines move.
+	fingerprint string
+}
+
+// annotations returns all that a report has to say, the most urgent first: runners show only the first few.
+func (r *Report) annotations() []annotation {
+	var all []annotation
+	repeats := map[string]int{}
+	add := func(rule string, severity policy.Severity, source diag.Position, message, where, fix string) {
+		at, inRepository := r.inRepository(source)
+		if !inRepository {
+			at, message = diag.Position{File: r.RepositoryPath(cmp.Or(r.Config, config.FileName))}, joined(": ", source.String(), message)
+		}
+		identity := strings.Join([]string{rule, at.File, message}, "\x00")
+		repeats[identity]++
+		all = append(all, annotation{
+			rule: rule, severity: severity, at: at, text: joined("\n", message, labelled("In ", where), labelled("Fix: ", fix)),
+			fingerprint: fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, identity, "\x00", repeats[identity])))[:32],
+		})
+	}
+	addProblems := func(rule string, severity policy.Severity, problems []Problem) {
+		for _, group := range GroupProblems(problems) {
+			add(rule, severity, group.First.Source, group.First.Message, Scope(group.Environments, group.First.App), group.First.Fix)
+		}
+	}
+
+	addProblems(runErrorID, policy.Error, r.Errors)
+	for _, loosening := range r.Loosened {
+		add(loosenedPolicyID, policy.Warning, loosening.Source, loosening.Rule+": "+loosening.Change, "", "")
+	}
+	for _, group := range byUrgency(GroupFindings(r.Findings)) {
+		finding := group.First
+		add(finding.Rule, finding.Severity, finding.Source, finding.Message,
+			joined(": ", Scope(group.Environments, finding.App), shortName(finding.Object), finding.Path), finding.Fix)
+	}
+	mend := "run `" + r.CommandLine("render") + "` and commit the result"
+	for _, environment := range r.Environments {
+		if environment.OutOfDate() {
+			add(staleOutputID, policy.Error, diag.Position{File: environment.Output}, staleMessage(environment), "", mend)
+		}
+	}
+	if r.lockIsStale() {
+		add(staleOutputID, policy.Error, diag.Position{File: r.Lock.File}, joined(": ", "the lock is stale", strings.Join(r.Lock.Changes, "; ")), "", mend)
+	}
+	addProblems(runWarningID, policy.Warning, r.Warnings)
+	return all
+}
+
+func staleMessage(environment Environment) string {
+	switch environment.Status {
+	case Orphan:
+		return "the file is an orphan: no environment has it"
+	case Missing:
+		return "the rendered file of " + environment.Name + " is missing"
+	}
+	var changes []string
+	for _, change := range environment.Differences {
+		changes = append(changes, actionVerb(change.Action)+" "+shortName(change.Object))
+	}
+	return "the rendered file of " + environment.Name + " is stale" + labelled("; a render ", listOf(changes, 5, func(text string) string { return text }))
+}
+
+// inRepository returns a position as seen from the top of the repository, and false for one that is
+// in no file of it, such as a template of a remote or packed chart.
+func (r *Report) inRepository(at diag.Position) (diag.Position, bool) {
+	name := r.RepositoryPath(at.File)
+	if at.File == "" || path.IsAbs(at.File) || !fs.ValidPath(name) || name == "." || workspace.IsRemote(at.File) || strings.Contains(at.File, ".tgz/") {
+		return at, false
+	}
+	return diag.Position{File: name, Line: max(at.Line, 0)}, true
+}

@@ -1,0 +1,198 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"render-ci/internal/diff"
+	"render-ci/internal/manifest"
+)
+
+func risksByGravity() []diff.Risk {
+	return []diff.Risk{diff.DataLoss, diff.Downtime, diff.ImmutableField, diff.Privilege, diff.Restart}
+}
+
+func riskIcon(risk diff.Risk) string {
+	switch risk {
+	case diff.DataLoss, diff.Downtime:
+		return "🔴"
+	case diff.Restart:
+		return "🔄"
+	}
+	return "🟠"
+}
+
+// riskName words a risk. One from a later version of render-ci keeps its own name.
+func riskName(risk diff.Risk) string {
+	if !slices.Contains(risksByGravity(), risk) {
+		return code(string(risk))
+	}
+	return strings.ReplaceAll(string(risk), "-", " ")
+}
+
+// gravity orders risks, the worst first and restarts last.
+func gravity(risk diff.Risk) int { return max(slices.Index(risksByGravity(), risk), 0) }
+
+// shortName leaves out the namespace, which often differs by environment.
+func shortName(id manifest.ID) string { return strings.TrimSpace(id.Kind + " " + id.Name) }
+
+// risks lists each danger with its cause, and then the restarts, a line for each set of environments.
+func (c *comment) risks() *section {
+	type danger struct {
+		risk                       diff.Risk
+		object, cause, environment string
+	}
+	var dangers []danger
+	for _, change := range c.Changes {
+		for _, risk := range slices.Compact(slices.Sorted(slices.Values(change.Risks))) {
+			var causes []string
+			for _, reason := range change.Reasons {
+				if reason.Risk == risk && risk != diff.Restart {
+					causes = append(causes, reason.Text)
+				}
+			}
+			dangers = append(dangers, danger{risk, shortName(change.Object), strings.Join(causes, "; "), change.Environment})
+		}
+	}
+	groups := groupBy(dangers, func(d danger) (danger, string) { return danger{d.risk, d.object, d.cause, ""}, d.environment })
+	slices.SortStableFunc(groups, func(a, b Group[danger]) int { return gravity(a.First.risk) - gravity(b.First.risk) })
+
+	var lines []func() string
+	restarting := map[string][]string{}
+	for _, group := range groups {
+		d := group.First
+		if d.risk != diff.Restart {
+			lines = append(lines, func() string {
+				name := riskName(d.risk)
+				return bullet(fmt.Sprintf("%s **%s** in %s: %s", riskIcon(d.risk), strings.ToUpper(name[:1])+name[1:],
+					environmentNames(group.Environments), joined(": ", code(d.object), prose(d.cause))))
+			})
+			continue
+		}
+		where := strings.Join(group.Environments, "\n")
+		if restarting[where] = append(restarting[where], d.object); len(restarting[where]) == 1 {
+			lines = append(lines, func() string {
+				return bullet(fmt.Sprintf("%s **Pods restart** in %s: %s", riskIcon(d.risk), environmentNames(group.Environments), listOf(restarting[where], 15, code)))
+			})
+		}
+	}
+	return sectionOf("Risks", 10, lines, func(line func() string) string { return line() })
+}
+
+func (c *comment) images() *section {
+	type use struct {
+		diff.Image
+		object, environment string
+	}
+	var uses []use
+	for _, change := range c.Changes {
+		for _, image := range change.Images {
+			uses = append(uses, use{image, shortName(change.Object), change.Environment})
+		}
+	}
+	groups := groupBy(uses, func(u use) (use, string) { return use{u.Image, u.object, ""}, u.environment })
+	return sectionOf("Images", 10, groups, func(group Group[use]) string {
+		name, before, after := splitImages(group.First.Before, group.First.After)
+		return fmt.Sprintf("| %s | %s → %s | %s | %s |\n", cmp.Or(code(name), nothing), cmp.Or(code(before), "none"), cmp.Or(code(after), "none"),
+			code(group.First.object), environmentNames(group.Environments))
+	}).withHeader("| Image | Change | Used by | In |\n|:--|:--|:--|:--|\n")
+}
+
+// splitImages returns the name that two references share, and what each has after it. A move to another name is shown whole.
+func splitImages(before, after string) (name, was, is string) {
+	split := func(reference string) (name, version string) {
+		last := strings.LastIndex(reference, "/") + 1
+		end := strings.IndexAny(reference[last:], ":@")
+		switch {
+		case reference == "":
+			return "", ""
+		case end < 0:
+			return reference, "no tag"
+		}
+		return reference[:last+end], strings.TrimPrefix(reference[last+end:], ":")
+	}
+	oldName, was := split(before)
+	newName, is := split(after)
+	if oldName != newName && before != "" && after != "" {
+		return newName, before, after
+	}
+	short := func(version string) string { return longDigest().ReplaceAllString(version, "$1…") }
+	if short(was) != short(is) {
+		was, is = short(was), short(is)
+	}
+	return cmp.Or(newName, oldName), was, is
+}
+
+var longDigest = pattern(`(@\w+:[0-9a-f]{12})[0-9a-f]+$`)
+
+// diffs has a collapsed diff for each change, the gravest first. One that is the same in several environments is shown once.
+func (c *comment) diffs() *section {
+	groups := groupChanges(slices.DeleteFunc(slices.Clone(c.Changes), diff.Change.IsNoise))
+	worst := func(change diff.Change) int {
+		rank := len(risksByGravity())
+		for _, risk := range change.Risks {
+			rank = min(rank, gravity(risk))
+		}
+		return rank
+	}
+	slices.SortStableFunc(groups, func(a, b Group[diff.Change]) int { return worst(a.First) - worst(b.First) })
+	return sectionOf("Changes", 25, groups, func(group Group[diff.Change]) string {
+		change := group.First
+		set := func(name string) string { return htmlCode(clip(name, longestName)) }
+		name := shortName(change.Object)
+		if len(group.Environments) == 1 {
+			name = change.Object.String()
+		}
+		summary := fmt.Sprintf("%s <b>%s</b> in %s", set(name), change.Action, listOf(group.Environments, 8, set))
+		if rank := worst(change); rank < len(risksByGravity()) {
+			summary += " " + riskIcon(risksByGravity()[rank])
+		}
+		return "<details><summary>" + summary + "</summary>\n\n" + c.diffBody(group) + "\n</details>\n"
+	})
+}
+
+func (c *comment) diffBody(group Group[diff.Change]) string {
+	change := group.First
+	// A diff of long lines is cut by size, as one of short lines is by their number.
+	const usualLine = 120
+	shown, size := 0, 0
+	for shown < min(len(change.Lines), c.mostLines) && size/usualLine < c.mostLines && size <= c.Limit {
+		size += min(len(change.Lines[shown]), 4*longestLine) + 1
+		shown++
+	}
+	notes := []string{labelled("App ", code(change.App)), labelled("was ", code(change.RenamedFrom))}
+	if len(group.Environments) > 9 {
+		notes = append(notes, "in "+listOf(group.Environments, 100, code))
+	}
+	if change.Folded > 0 {
+		notes = append(notes, Plural(change.Folded, "field")+" folded as noise")
+	}
+	if left := len(change.Lines) - shown; left > 0 {
+		c.cut = true
+		notes = append(notes, "**"+Plural(left, "more line")+" did not fit**")
+	}
+	body := ""
+	if shown > 0 {
+		body = fenced("diff", change.Lines[:shown]) + "\n"
+	}
+	return body + "<sub>" + joined(" · ", notes...) + "</sub>\n"
+}
+
+// noise lists the objects in which every change was folded.
+func (c *comment) noise() *section {
+	changes := slices.DeleteFunc(slices.Clone(c.Changes), func(change diff.Change) bool { return !change.IsNoise() })
+	groups := groupBy(changes, func(change diff.Change) (string, string) { return shortName(change.Object), change.Environment })
+	noise := sectionOf(Plural(len(changes), "object")+" with only noise, such as chart versions and checksums", 0, groups, func(group Group[diff.Change]) string {
+		return bullet("In " + environmentNames(group.Environments) + ": " + code(shortName(group.First.Object)))
+	})
+	noise.collapsed = true
+	return noise
+}
+
+func groupChanges(changes []diff.Change) []Group[diff.Change] {
+	return groupBy(changes, func(change diff.Change) (string, string) {
+		return shortName(change.Object) + string(change.Action) + strings.Join(change.Lines, "\n"), change.Environment
+	})
+}

@@ -1,0 +1,268 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"render-ci/internal/diff"
+	"render-ci/internal/policy"
+)
+
+// fewNames is for the lines that are always written, whose size must be small whatever the names.
+func fewNames(names []string) string {
+	return listOf(names, 3, func(name string) string { return codeSpan(clip(name, 30)) })
+}
+
+// verdict is the heading and the lines below it: whether the check passes, what changes and where, and what is risky.
+func (c *comment) verdict() string {
+	totals := c.Totals()
+	var faults, cautions []string
+	if errors := countGroups(c.Findings, policy.Error); errors > 0 {
+		faults = append(faults, Plural(errors, "error"))
+	}
+	if c.OutOfDate() {
+		faults = append(faults, "files out of date")
+	}
+	if totals.Risks > 0 {
+		risky := environmentsOf(c.Changes, isDangerous)
+		cautions = append(cautions, pick(totals.Risks, "a risky change", "risky changes")+" in "+fewNames(risky))
+	}
+	if totals.Loosened > 0 {
+		cautions = append(cautions, "policy loosened")
+	}
+
+	changing := environmentsOf(c.Changes, func(diff.Change) bool { return true })
+	icon, title := "✅", "no changes"
+	switch {
+	case c.Verdict() == Broken:
+		icon, title = "💥", "could not finish"
+	case len(faults) > 0:
+		icon, title = "❌", strings.Join(append(faults, cautions...), "; ")
+	case len(cautions) > 0:
+		icon, title = "⚠️", strings.Join(cautions, "; ")
+	case c.Base == "":
+		title = "the check passes"
+	case len(changing) > 0:
+		title = "changes in " + fewNames(changing)
+	}
+	name := "render-ci"
+	if c.Directory != "" {
+		name += " (" + codeSpan(clip(c.Directory, 60)) + ")"
+	}
+	return "### " + icon + " " + name + ": " + title + "\n\n" + labelledEnd(joined(" ", c.gist(totals, len(changing)), c.mend()), "\n\n")
+}
+
+func labelledEnd(text, end string) string {
+	if text == "" {
+		return ""
+	}
+	return text + end
+}
+
+func pick(count int, one, many string) string {
+	if count == 1 {
+		return one
+	}
+	return many
+}
+
+func (c *comment) gist(totals Totals, changing int) string {
+	switch {
+	case c.Verdict() == Broken:
+		return "**What follows is incomplete.** Mend the errors below before relying on it."
+	case c.Base == "":
+		return ""
+	case len(c.Changes) == 0:
+		return "Every environment renders as it does on the base."
+	}
+	all := len(c.summaries())
+	where := fmt.Sprintf("%d of %s", changing, Plural(all, "environment"))
+	if changing == all {
+		where = pick(all, "the one environment", fmt.Sprintf("all %d environments", all))
+	}
+	gist := fmt.Sprintf("**%s %s** in %s.", Plural(len(c.Changes), "object"), pick(len(c.Changes), "changes", "change"), where)
+	if totals.Risks == 0 && totals.Restarts == 0 {
+		gist += " No pods restart, and no risk was found."
+	} else if totals.Risks == 0 {
+		gist += " Pods restart; no other risk was found."
+	}
+	return gist
+}
+
+func (c *comment) mend() string {
+	if !c.OutOfDate() {
+		return ""
+	}
+	return "To bring the files up to date, run " + code(c.CommandLine("render")) + " and commit the result."
+}
+
+// countGroups counts findings as the comment lists them: once, however many environments have them.
+func countGroups(findings []policy.Finding, severity policy.Severity) int {
+	count := 0
+	for _, group := range GroupFindings(findings) {
+		count += countIf(group.First.Severity == severity)
+	}
+	return count
+}
+
+func environmentsOf(changes []diff.Change, wanted func(diff.Change) bool) []string {
+	var names []string
+	seen := map[string]bool{}
+	for _, change := range changes {
+		if !seen[change.Environment] && wanted(change) {
+			names, seen[change.Environment] = append(names, change.Environment), true
+		}
+	}
+	return names
+}
+
+// summary is an environment's row.
+type summary struct {
+	name string
+	// status is "" for an environment that only the base has.
+	status                  Status
+	removed, failed         bool
+	actions                 map[diff.Action]int
+	risks                   map[diff.Risk]bool
+	noise, errors, warnings int
+}
+
+func (c *comment) summaries() []*summary {
+	var rows []*summary
+	byName := map[string]*summary{}
+	row := func(name string) *summary {
+		if byName[name] == nil {
+			byName[name] = &summary{name: name, actions: map[diff.Action]int{}, risks: map[diff.Risk]bool{}}
+			rows = append(rows, byName[name])
+		}
+		return byName[name]
+	}
+	for _, environment := range c.Environments {
+		own := row(environment.Name)
+		if own.status == "" || (environment.OutOfDate() && own.status != Failed) { // an environment can have an orphan too
+			own.status, own.removed = environment.Status, environment.Removed
+		}
+	}
+	for _, change := range c.Changes {
+		own := row(change.Environment)
+		if change.IsNoise() {
+			own.noise++
+		} else {
+			own.actions[change.Action]++
+		}
+		for _, risk := range change.Risks {
+			own.risks[risk] = true
+		}
+	}
+	for _, finding := range c.Findings {
+		if own := byName[finding.Environment]; own != nil {
+			own.errors += countIf(finding.Severity == policy.Error)
+			own.warnings += countIf(finding.Severity != policy.Error)
+		}
+	}
+	for _, problem := range c.Errors {
+		if own := byName[problem.Environment]; own != nil {
+			own.failed = true
+		}
+	}
+	return rows
+}
+
+// environmentTable has a row for each environment. Among many, those that are alike share one, and the worst come first.
+func (c *comment) environmentTable() *section {
+	const manyRows, namesInRow = 12, 20
+	header := "| Environment | Findings | Rendered file |\n|:--|:--|:--|\n"
+	if c.Base != "" {
+		header = "| Environment | Changes | Risks | Findings | Rendered file |\n|:--|:--|:--|:--|:--|\n"
+	}
+	summaries := c.summaries()
+	many := len(summaries) > manyRows
+	if many {
+		slices.SortStableFunc(summaries, func(a, b *summary) int { return b.weight() - a.weight() })
+	}
+	type row struct {
+		names []string
+		cells string
+	}
+	var rows []*row
+	alike := map[string]*row{}
+	for _, s := range summaries {
+		cells := s.findingsCell() + " | " + s.fileCell()
+		if c.Base != "" {
+			cells = s.changesCell() + " | " + s.risksCell() + " | " + cells
+		}
+		if alike[cells] == nil || !many || len(alike[cells].names) == namesInRow {
+			alike[cells] = &row{cells: cells}
+			rows = append(rows, alike[cells])
+		}
+		alike[cells].names = append(alike[cells].names, s.name)
+	}
+	return sectionOf("", 0, rows, func(r *row) string {
+		return "| " + listOf(r.names, namesInRow, func(name string) string { return codeSpan(clip(name, 70)) }) + " | " + r.cells + " |\n"
+	}).withHeader(header)
+}
+
+func (s *summary) weight() int {
+	outOfDate := Environment{Status: s.status, Removed: s.removed}.OutOfDate()
+	return 16*countIf(s.failed) + 8*countIf(len(s.risks) > countIf(s.risks[diff.Restart])) + 4*countIf(s.errors > 0) + 2*countIf(outOfDate) + countIf(len(s.actions)+s.noise > 0)
+}
+
+const nothing = "–"
+
+func (s *summary) changesCell() string {
+	var parts []string
+	for _, action := range []diff.Action{diff.Added, diff.Modified, diff.Renamed, diff.Removed} {
+		if s.actions[action] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", s.actions[action], action))
+		}
+	}
+	if s.noise > 0 {
+		parts = append(parts, fmt.Sprintf("%d with only noise", s.noise))
+	}
+	if len(parts) == 0 && s.failed {
+		return "unknown"
+	}
+	return cmp.Or(strings.Join(parts, ", "), "none")
+}
+
+func (s *summary) risksCell() string {
+	var parts []string
+	others := len(s.risks)
+	for _, risk := range risksByGravity() {
+		if s.risks[risk] {
+			parts, others = append(parts, riskIcon(risk)+"&nbsp;"+riskName(risk)), others-1
+		}
+	}
+	if others > 0 {
+		parts = append(parts, "🟠&nbsp;other")
+	}
+	if len(parts) == 0 && s.failed {
+		return "unknown"
+	}
+	return cmp.Or(strings.Join(parts, ", "), nothing)
+}
+
+func (s *summary) findingsCell() string {
+	var parts []string
+	if s.errors > 0 {
+		parts = append(parts, "❌&nbsp;"+Plural(s.errors, "error"))
+	}
+	if s.warnings > 0 {
+		parts = append(parts, Plural(s.warnings, "warning"))
+	}
+	return cmp.Or(strings.Join(parts, ", "), nothing)
+}
+
+func (s *summary) fileCell() string {
+	switch {
+	case s.status == "" || s.removed:
+		return "removed"
+	case s.status == Failed:
+		return "💥&nbsp;**failed**"
+	case s.status == Current || s.status == Written:
+		return string(s.status)
+	}
+	return "❌&nbsp;**" + string(s.status) + "**"
+}

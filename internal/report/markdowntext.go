@@ -1,0 +1,144 @@
+package report
+
+import (
+	"fmt"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Text from a pull request reaches Markdown only through this file. Backslashes would not do: forges
+// look for mentions, issue numbers and emoji after rendering. They leave code alone, so all
+// but plain words becomes code.
+
+const (
+	longestName  = 300
+	longestProse = 1000
+	longestLine  = 1000
+)
+
+// clip makes text one printable line of at most limit characters, and a mark if there was more.
+func clip(text string, limit int) string {
+	if rest := utf8.RuneCountInString(text) - limit; rest > 0 {
+		text = fmt.Sprintf("%.*s… (%d more)", limit, text, rest)
+	}
+	return Printable(strings.ToValidUTF8(text, "\uFFFD"))
+}
+
+// code sets a name as code, in a paragraph or a table's cell.
+func code(text string) string { return codeSpan(clip(text, longestName)) }
+
+func codeSpan(line string) string {
+	switch {
+	case strings.TrimSpace(line) == "":
+		return ""
+	case strings.ContainsAny(line, "`|"): // renderers disagree on these in a table
+		return htmlCode(line)
+	}
+	return "`" + line + "`"
+}
+
+// htmlCode sets a printable line as code where Markdown is not read, as in a <summary>.
+func htmlCode(line string) string {
+	var escaped strings.Builder
+	for _, r := range line {
+		if r < utf8.RuneSelf && !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune(" -/,", r) {
+			escaped.WriteString("&#" + strconv.Itoa(int(r)) + ";")
+		} else {
+			escaped.WriteRune(r)
+		}
+	}
+	return "<code>" + escaped.String() + "</code>"
+}
+
+// A pattern is compiled when it is first needed, as most runs write no Markdown.
+func pattern(expression string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
+}
+
+var (
+	// An opening bracket, something quoted or a word, and the punctuation after it.
+	prosePart = pattern("(\\(?)(`[^`]+`|\"[^\"]+\"|\\{[^{}]*\\}|[^ ]+?)([).,;:?]*)(?: +|$)")
+	// Words of letters, and numbers too short to be taken for a commit.
+	plainWord  = pattern(`^(?:\pL+(?:['-]\pL+)*|\d{1,6})$`)
+	commitLike = pattern(`(?i)\b[a-f]{7,}\b`)
+	backticks  = pattern("`+")
+)
+
+// prose sets a message as text. It must not start a line.
+func prose(text string) string {
+	text = clip(strings.Join(strings.Fields(text), " "), longestProse)
+	var words []string
+	for _, match := range prosePart().FindAllStringSubmatch(text, -1) {
+		word := match[2]
+		switch quote := word[0]; {
+		case len(word) > 2 && (quote == '`' || quote == '"') && word[len(word)-1] == quote:
+			word = codeSpan(word[1 : len(word)-1])
+		case !plainWord().MatchString(word) || commitLike().MatchString(word):
+			word = codeSpan(word)
+		}
+		words = append(words, match[1]+word+match[3])
+	}
+	return strings.Join(words, " ")
+}
+
+// fenced sets lines as a code block. Each starts with a diff's mark or a space, so that none is a
+// GitLab quick action even to a reader that mistakes the fence.
+func fenced(language string, lines []string) string {
+	const longestRun = 40 // GitHub caps a fence's length, so no fence can be longer than every run
+	fence := 3
+	var block strings.Builder
+	for _, line := range lines {
+		line = clip(line, longestLine)
+		if line == "" || !strings.ContainsRune("+- @", rune(line[0])) {
+			line = " " + line
+		}
+		if strings.Contains(line, "```") {
+			line = backticks().ReplaceAllStringFunc(line, func(run string) string {
+				if len(run) > longestRun {
+					return fmt.Sprintf("(%d backticks)", len(run))
+				}
+				fence = max(fence, len(run)+1)
+				return run
+			})
+		}
+		block.WriteString(line + "\n")
+	}
+	return strings.Repeat("`", fence) + language + "\n" + block.String() + strings.Repeat("`", fence) + "\n"
+}
+
+// link makes label a link to an address of the CI system's, if there is one.
+func link(label, address string) string {
+	if address == "" {
+		return label
+	}
+	return "[" + label + "](" + strings.NewReplacer("(", "%28", ")", "%29", " ", "%20").Replace(address) + ")"
+}
+
+// escapePath spells a file's path as part of a URL.
+func escapePath(name string) string {
+	segments := strings.Split(name, "/")
+	for i, segment := range segments {
+		segments[i] = strings.ReplaceAll(url.QueryEscape(segment), "+", "%20")
+	}
+	return strings.Join(segments, "/")
+}
+
+// listOf joins the first few items, and counts the others.
+func listOf(items []string, few int, set func(string) string) string {
+	if len(items) == few+1 {
+		few++ // naming the last takes no longer than counting it
+	}
+	var shown []string
+	for _, item := range items[:min(len(items), few)] {
+		shown = append(shown, set(item))
+	}
+	if len(items) > few {
+		return fmt.Sprintf("%s and %d more", strings.Join(shown, ", "), len(items)-few)
+	}
+	return strings.Join(shown, ", ")
+}

@@ -1,0 +1,163 @@
+package report
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"render-ci/internal/diff"
+	"render-ci/internal/policy"
+)
+
+// part is a saved report and its file.
+type part struct {
+	file string
+	*Report
+}
+
+// Merge reads saved reports and joins them into one. A file that cannot be read, a missing shard and
+// reports that do not belong together become its errors, so that the comment says what went wrong.
+func Merge(files []string) *Report {
+	merged := New("")
+	left := allowance{mostSavedBytes, mostSavedObjects}
+	var parts []part
+	for _, file := range files {
+		saved, err := left.readFile(file)
+		if err != nil {
+			merged.fail("save it with `render-ci comment --save` or `--format json`, with the same version of render-ci", "cannot use the report %s: %v", file, err)
+			continue
+		}
+		parts = append(parts, part{file, saved})
+	}
+	merged.join(parts)
+	return merged
+}
+
+func (a *allowance) readFile(name string) (*Report, error) {
+	file, err := os.Open(name)
+	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, pathError.Err
+	}
+	defer file.Close()
+	return a.read(file)
+}
+
+func (r *Report) fail(fix, format string, args ...any) {
+	r.Errors = append(r.Errors, Problem{Message: fmt.Sprintf(format, args...), Fix: fix})
+}
+
+func (r *Report) join(parts []part) {
+	if len(parts) == 0 {
+		return
+	}
+	r.Directory, r.Config = parts[0].Directory, parts[0].Config
+	for _, p := range parts {
+		if p.Directory != r.Directory || p.Config != r.Config {
+			r.fail("give each config a comment of its own, with --id", "the reports %s and %s are of different configs", parts[0].file, p.file)
+			return
+		}
+	}
+	r.checkShards(parts)
+	r.checkBases(parts)
+	owners := map[string]string{}
+	for _, p := range parts {
+		if index := slices.IndexFunc(p.Environments, func(e Environment) bool { return e.Status != Orphan && owners[e.Name] != "" }); index >= 0 {
+			name := p.Environments[index].Name
+			r.fail("give each environment's report once", "the environment %s is in both %s and %s", name, owners[name], p.file)
+			continue
+		}
+		for _, environment := range p.Environments {
+			if environment.Status != Orphan {
+				owners[environment.Name] = p.file
+			}
+		}
+		r.Environments, r.Findings, r.Changes = append(r.Environments, p.Environments...), append(r.Findings, p.Findings...), append(r.Changes, p.Changes...)
+		r.Errors, r.Warnings, r.Loosened = append(r.Errors, p.Errors...), append(r.Warnings, p.Warnings...), append(r.Loosened, p.Loosened...)
+		if p.lockIsStale() && r.lockIsStale() {
+			r.Lock.Changes = distinct(append(r.Lock.Changes, p.Lock.Changes...))
+		} else if !r.lockIsStale() {
+			r.Lock = cmp.Or(p.Lock, r.Lock)
+		}
+	}
+	r.restoreOrder(parts)
+	r.Findings, r.Errors, r.Warnings, r.Loosened = policy.SortFindings(r.Findings), distinct(r.Errors), distinct(r.Warnings), distinct(r.Loosened)
+}
+
+// restoreOrder undoes the way that shards were dealt their environments, so that the result reads as one run's would.
+func (r *Report) restoreOrder(parts []part) {
+	const last = mostEnvironments * mostShards * 2
+	places := map[string]int{}
+	for _, p := range parts {
+		for i, environment := range p.Environments {
+			if p.Shard != nil && environment.Status != Orphan {
+				places[environment.Name] = i*p.Shard.Count + p.Shard.Index
+			}
+		}
+	}
+	order := func(a, b string) int { return cmp.Or(places[a], last) - cmp.Or(places[b], last) }
+	slices.SortStableFunc(r.Environments, func(a, b Environment) int {
+		return cmp.Or(countIf(a.Status == Orphan)-countIf(b.Status == Orphan), order(a.Name, b.Name))
+	})
+	slices.SortStableFunc(r.Changes, func(a, b diff.Change) int { return order(a.Environment, b.Environment) })
+}
+
+func (r *Report) checkShards(parts []part) {
+	const fix = "give one report for each shard, all from the same run"
+	first := slices.IndexFunc(parts, func(p part) bool { return p.Shard != nil })
+	if first < 0 {
+		return
+	}
+	count := parts[first].Shard.Count
+	files := make([]string, count)
+	for _, p := range parts {
+		switch {
+		case p.Shard == nil && len(p.Environments) == 0: // it could not start, and says why itself
+		case p.Shard == nil || p.Shard.Count != count:
+			r.fail(fix, "%s is one of %d shards, but %s is not", parts[first].file, count, p.file)
+		case files[p.Shard.Index-1] != "":
+			r.fail(fix, "shard %d of %d is in both %s and %s", p.Shard.Index, count, files[p.Shard.Index-1], p.file)
+		default:
+			files[p.Shard.Index-1] = p.file
+		}
+	}
+	var missing []string
+	for i, file := range files {
+		if file == "" {
+			missing = append(missing, strconv.Itoa(i+1))
+		}
+	}
+	if len(missing) > 0 {
+		r.fail("see why that job saved no report, and run it again", "%s %s of %d %s missing, so not every environment was checked",
+			pick(len(missing), "shard", "shards"), strings.Join(missing, ", "), count, pick(len(missing), "is", "are"))
+	}
+}
+
+// checkBases sets Base. An environment that was never compared must not pass for one without changes.
+func (r *Report) checkBases(parts []part) {
+	first := slices.IndexFunc(parts, func(p part) bool { return p.Base != "" })
+	if first < 0 {
+		return
+	}
+	r.Base = parts[first].Base
+	for _, p := range parts {
+		if p.Base != r.Base && (p.Base != "" || len(p.Errors) == 0) {
+			r.fail("make all reports in the same run, with `render-ci comment --save`", "%s was compared with %.12s, but %s with %.12s",
+				parts[first].file, r.Base, p.file, cmp.Or(p.Base, "nothing"))
+		}
+	}
+}
+
+// distinct drops repeats, and keeps the order.
+func distinct[T comparable](items []T) []T {
+	seen := map[T]bool{}
+	return slices.DeleteFunc(items, func(item T) bool {
+		repeat := seen[item]
+		seen[item] = true
+		return repeat
+	})
+}
