@@ -1,16 +1,184 @@
 package config
 
-import "render-ci/internal/diag"
+import (
+	"cmp"
+	"maps"
+	"path"
+	"reflect"
+	"slices"
 
-// ArgoCD says where an environment's Applications and ApplicationSets are.
-type ArgoCD struct{}
+	"gopkg.in/yaml.v3"
 
-type argoCDFormat []text
+	"render-ci/internal/diag"
+)
 
-// argoCD returns nil for an environment that has no argocd key.
-func (l *environmentLoader) argoCD(format argoCDFormat) (*ArgoCD, error) {
-	if len(format) > 0 {
-		return nil, diag.Errorf(l.at(format[0].line), "argocd is not supported yet")
+// ArgoCD says where an environment's Applications and ApplicationSets are, and what Argo CD would
+// know of its own installation.
+type ArgoCD struct {
+	At diag.Position
+	// Applications are files, glob patterns or directories.
+	Applications []Setting
+	// FromApps name apps of the config whose rendered Applications are followed.
+	FromApps []Setting
+	Select   Selection
+	// Exclude holds patterns for the names of Applications and ApplicationSets that are passed over.
+	Exclude  []Setting
+	Clusters []ArgoCDCluster
+	// RepoURLs name this repository, besides its git remotes.
+	RepoURLs []Setting
+	// LoadAnywhere is `--load-restrictor LoadRestrictionsNone` in Argo CD's kustomize.buildOptions.
+	LoadAnywhere bool
+	// NewGitFileGlobbing is the ApplicationSet controller's --enable-new-git-file-globbing.
+	NewGitFileGlobbing bool
+	// Keep holds, by Application name, what an app of the config has under keep.
+	Keep map[string][]Keep
+}
+
+// Selection picks the Applications of one environment. Each part that is set must match.
+type Selection struct {
+	// At is zero when there is no selection.
+	At diag.Position
+	// Names, Destinations (a cluster's name or server) and Namespaces are patterns, of which one must match.
+	Names, Destinations, Namespaces []Setting
+	Labels                          map[string]string
+}
+
+// ArgoCDCluster is what a cluster Secret tells Argo CD.
+type ArgoCDCluster struct {
+	Name, Server, Project string
+	Labels, Annotations   map[string]string
+}
+
+// argoCDFormat is written as a map, or as just the list of applications.
+type argoCDFormat struct {
+	Applications       []text                  `yaml:"applications"`
+	FromApps           []text                  `yaml:"fromApps"`
+	Select             *argoCDSelectFormat     `yaml:"select"`
+	Exclude            []text                  `yaml:"exclude"`
+	Clusters           []argoCDClusterFormat   `yaml:"clusters"`
+	RepoURLs           []text                  `yaml:"repoURLs"`
+	LoadRestrictor     text                    `yaml:"loadRestrictor" oneOf:"rootOnly none"`
+	NewGitFileGlobbing *bool                   `yaml:"newGitFileGlobbing"`
+	Keep               map[string][]keepFormat `yaml:"keep"`
+
+	line int
+}
+
+type argoCDSelectFormat struct {
+	Names        []text          `yaml:"names"`
+	Labels       map[string]text `yaml:"labels"`
+	Destinations []text          `yaml:"destinations"`
+	Namespaces   []text          `yaml:"namespaces"`
+}
+
+type argoCDClusterFormat struct {
+	Name        text            `yaml:"name"`
+	Server      text            `yaml:"server"`
+	Project     text            `yaml:"project"`
+	Labels      map[string]text `yaml:"labels"`
+	Annotations map[string]text `yaml:"annotations"`
+}
+
+func (argoCDFormat) shapeFor(kind yaml.Kind) reflect.Type {
+	if kind == yaml.MappingNode {
+		return reflect.TypeFor[argoCDFormat]()
 	}
-	return nil, nil
+	return reflect.TypeFor[[]text]()
+}
+
+func (f *argoCDFormat) UnmarshalYAML(node *yaml.Node) error {
+	f.line = node.Line
+	if node.Kind == yaml.SequenceNode {
+		return node.Decode(&f.Applications)
+	}
+	type keys argoCDFormat
+	return node.Decode((*keys)(f))
+}
+
+// ownOrShared returns an environment's list if it has written one, even an empty one.
+func ownOrShared[T any](own, shared []T) []T {
+	if own == nil {
+		return shared
+	}
+	return own
+}
+
+// argoCD resolves an environment's keys over the shared ones. It returns nil if they name nothing to read.
+func (l *environmentLoader) argoCD(shared, own argoCDFormat) (*ArgoCD, error) {
+	argo := &ArgoCD{
+		At:                 l.at(cmp.Or(own.line, shared.line)),
+		FromApps:           l.expandNames(ownOrShared(own.FromApps, shared.FromApps)),
+		Exclude:            l.expandNames(slices.Concat(shared.Exclude, own.Exclude)),
+		RepoURLs:           l.expandNames(ownOrShared(own.RepoURLs, shared.RepoURLs)),
+		LoadAnywhere:       cmp.Or(own.LoadRestrictor, shared.LoadRestrictor).value == "none",
+		NewGitFileGlobbing: *cmp.Or(own.NewGitFileGlobbing, shared.NewGitFileGlobbing, new(bool)),
+		Keep:               map[string][]Keep{},
+	}
+	for _, pattern := range ownOrShared(own.Applications, shared.Applications) {
+		argo.Applications = append(argo.Applications, l.path(pattern))
+	}
+	if len(argo.Applications)+len(argo.FromApps) == 0 {
+		if own.line != 0 && own.Applications == nil && own.FromApps == nil {
+			return nil, diag.Errorf(argo.At, "argocd names no Applications in %s", l.environment.Name).
+				WithFix("list their files under argocd.applications, here or at the top of the config")
+		}
+		return nil, nil
+	}
+	if format := cmp.Or(own.Select, shared.Select); format != nil {
+		argo.Select = Selection{
+			At: argo.At, Labels: l.expandValues(format.Labels),
+			Names: l.expandNames(format.Names), Destinations: l.expandNames(format.Destinations), Namespaces: l.expandNames(format.Namespaces),
+		}
+	}
+	for _, pattern := range slices.Concat(argo.Exclude, argo.Select.Names, argo.Select.Destinations, argo.Select.Namespaces) {
+		if _, err := path.Match(pattern.Value, ""); err != nil {
+			return nil, diag.Errorf(pattern.At, "%q is not a valid pattern", pattern.Value).WithFix("close its brackets")
+		}
+	}
+	var err error
+	if argo.Clusters, err = l.argoCDClusters(ownOrShared(own.Clusters, shared.Clusters), argo.At); err != nil {
+		return nil, err
+	}
+	for _, section := range []map[string][]keepFormat{shared.Keep, own.Keep} {
+		for _, name := range slices.Sorted(maps.Keys(section)) {
+			if argo.Keep[l.name(text{value: name}).Value], err = l.keep(section[name]); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return argo, nil
+}
+
+func (l *environmentLoader) argoCDClusters(formats []argoCDClusterFormat, section diag.Position) ([]ArgoCDCluster, error) {
+	var clusters []ArgoCDCluster
+	for _, format := range formats {
+		cluster := ArgoCDCluster{
+			Name: l.name(format.Name).Value, Server: l.name(format.Server).Value, Project: l.name(format.Project).Value,
+			Labels: l.expandValues(format.Labels), Annotations: l.expandValues(format.Annotations),
+		}
+		at := l.at(cmp.Or(format.Name.line, format.Server.line, section.Line))
+		if cluster.Name == "" || cluster.Server == "" {
+			return nil, diag.Errorf(at, "a cluster in argocd.clusters lacks its name or server").WithFix("copy both from `argocd cluster list`")
+		}
+		if slices.ContainsFunc(clusters, func(other ArgoCDCluster) bool { return other.Name == cluster.Name }) {
+			return nil, diag.Errorf(at, "cluster %s is declared twice", cluster.Name).WithFix("keep one")
+		}
+		clusters = append(clusters, cluster)
+	}
+	return clusters, nil
+}
+
+func (l *environmentLoader) expandNames(texts []text) (settings []Setting) {
+	for _, t := range texts {
+		settings = append(settings, l.name(t))
+	}
+	return settings
+}
+
+func (l *environmentLoader) expandValues(texts map[string]text) map[string]string {
+	values := make(map[string]string, len(texts))
+	for key, t := range texts {
+		values[key] = l.name(t).Value
+	}
+	return values
 }

@@ -12,6 +12,7 @@ type fileFormat struct {
 	Output        outputFormat                 `yaml:"output"`
 	Remote        remoteFormat                 `yaml:",inline"`
 	Apps          map[string]appFormat         `yaml:"apps"`
+	ArgoCD        argoCDFormat                 `yaml:"argocd"`
 	Environments  map[string]environmentFormat `yaml:"environments"`
 	Policy        policyFormat                 `yaml:"policy"`
 	Diff          diffFormat                   `yaml:"diff"`

@@ -231,7 +231,7 @@ func (l *loader) environment(config *Config, file fileFormat, key, sharedApps, o
 		return nil, err
 	}
 	scope := &environmentLoader{loader: l, environment: environment, tools: config.Tools}
-	if environment.ArgoCD, err = scope.argoCD(format.ArgoCD); err != nil {
+	if environment.ArgoCD, err = scope.argoCD(file.ArgoCD, format.ArgoCD); err != nil {
 		return nil, err
 	}
 	if environment.Apps, err = scope.apps(sharedApps, ownApps); err != nil {
