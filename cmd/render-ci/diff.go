@@ -1,11 +1,61 @@
 package main
 
 import (
-	"errors"
+	"context"
 
 	"github.com/spf13/cobra"
+
+	"render-ci/internal/report"
+	"render-ci/internal/review"
 )
 
-func newDiffCommand(*session) *cobra.Command {
-	return &cobra.Command{Use: "diff", Hidden: true, RunE: func(*cobra.Command, []string) error { return errors.New("diff is not supported yet") }}
+func newDiffCommand(s *session) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "diff [ENV...]",
+		Short: "Show what this branch changes in each environment, and what that risks",
+		Long: `Render the working tree and compare it, object by object, with the merge base of
+HEAD and --base. The base is its committed output or, where it has none, a render
+of that commit. The working tree is left alone, and secret values are never shown.
+
+Exits 0 whatever changes, unless --exit-code is given, and 2 if something could
+not be rendered or the base could not be found.`,
+		Example: `  render-ci diff
+  render-ci diff prod --base origin/release
+  render-ci diff --base HEAD          # only what is not yet committed
+  render-ci diff --format html > diff.html`,
+		ValidArgsFunction: s.completeEnvironments,
+	}
+	var options review.Options
+	format := addFormatFlag(command, textFormat, jsonFormat, "markdown", "html")
+	addShardFlag(command, &options.Shard)
+	command.Flags().StringVar(&options.Base, "base", "", "compare with the merge base of HEAD and `REF` (default: the pull request's base, else the default branch)")
+	exitCode := command.Flags().Bool("exit-code", false, "exit 1 if anything changes")
+	command.RunE = func(command *cobra.Command, environments []string) error {
+		options.Environments = environments
+		result, err := s.compareWithBase(command.Context(), options)
+		if command.Context().Err() != nil {
+			return command.Context().Err()
+		} else if err != nil {
+			result = failedReport(err)
+		}
+		if err := s.writeReport(result, format.name, s.commandLine(append([]string{"render"}, environments...)...)); err != nil {
+			return err
+		}
+		switch {
+		case result.Verdict() == report.Broken:
+			return exitWith(report.Broken)
+		case *exitCode && len(result.Changes) > 0:
+			return exitWith(report.Rejected)
+		}
+		return nil
+	}
+	return command
+}
+
+func (s *session) compareWithBase(ctx context.Context, options review.Options) (*report.Report, error) {
+	project, err := s.open()
+	if err != nil {
+		return nil, err
+	}
+	return review.Compare(ctx, project, options)
 }

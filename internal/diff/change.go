@@ -30,6 +30,9 @@ const (
 	Downtime       Risk = "downtime"
 )
 
+// Risks lists the risks, the gravest first.
+var Risks = []Risk{DataLoss, ImmutableField, Downtime, Privilege, Restart}
+
 // Change is what happens to one object. It is plain data that survives a saved report,
 // and its secrets are already masked.
 type Change struct {
@@ -71,5 +74,28 @@ type Image struct {
 	After     string `json:"after"`
 }
 
-// IsNoise reports whether all that changes in the object was folded.
+// IsNoise reports whether all that changes in the object was folded. It may have risks all the same.
 func (c Change) IsNoise() bool { return c.Action == Modified && len(c.Fields) == 0 && c.Folded > 0 }
+
+// Counts says how many objects have each action. Those that are only noise count as Noise alone.
+type Counts struct{ Added, Removed, Modified, Renamed, Noise int }
+
+// Tally counts changes.
+func Tally(changes []Change) Counts {
+	var counts Counts
+	for _, change := range changes {
+		switch {
+		case change.IsNoise():
+			counts.Noise++
+		case change.Action == Added:
+			counts.Added++
+		case change.Action == Removed:
+			counts.Removed++
+		case change.Action == Renamed:
+			counts.Renamed++
+		default:
+			counts.Modified++
+		}
+	}
+	return counts
+}

@@ -1,39 +1,137 @@
 package diff
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
+	"render-ci/internal/config"
 	"render-ci/internal/manifest"
+	"render-ci/internal/secret"
 )
 
+// Compare returns what deploying after in place of before does to an environment.
+func Compare(environment string, before, after []*manifest.Object, noise []config.Noise) []Change {
+	return describeAll(environment, before, after, func(c *comparison) {
+		c.assessRisks()
+		c.listImages()
+		if c.before == nil || c.after == nil {
+			c.showWhole()
+			return
+		}
+		edits := c.edits()
+		total := len(edits)
+		edits = slices.DeleteFunc(edits, func(e edit) bool { return c.isNoise(e, noise) })
+		c.Folded = total - len(edits)
+		c.show(edits)
+	})
+}
+
 // Differences lists the objects in which a committed file differs from a fresh render.
-// Nothing is folded as noise: every difference makes the file stale.
+// Nothing is folded as noise, as every difference makes the file stale. The remedy is the same
+// however many there are, so only an object's first fields are shown.
 func Differences(environment string, committed, rendered []*manifest.Object) []Change {
-	remaining := map[manifest.Key][]*manifest.Object{}
-	for _, object := range committed {
-		remaining[object.Key()] = append(remaining[object.Key()], object)
-	}
-	var changes []Change
-	add := func(action Action, object *manifest.Object) {
-		changes = append(changes, Change{Environment: environment, App: object.App, Action: action, Object: object.ID, Risks: []Risk{}, Fields: []Field{}})
-	}
-	for _, object := range rendered {
-		candidates := remaining[object.Key()]
-		if len(candidates) == 0 {
-			add(Added, object)
-			continue
+	const mostFields = 10
+	return describeAll(environment, committed, rendered, func(c *comparison) {
+		if c.before == nil || c.after == nil {
+			return
 		}
-		index := slices.IndexFunc(candidates, object.Equal)
-		if index < 0 {
-			add(Modified, object)
-			index = 0
+		edits := c.edits()
+		c.show(edits[:min(len(edits), mostFields)])
+		if len(edits) > mostFields {
+			c.Lines = append(c.Lines, header(fmt.Sprintf("and %d more", len(edits)-mostFields)))
 		}
-		remaining[object.Key()] = slices.Delete(candidates, index, index+1)
+	})
+}
+
+// comparison builds the Change for one pair.
+type comparison struct {
+	pair
+	Change
+	// old and new are the two values. One is absent for an object that is added or removed.
+	old, new manifest.Value
+	mask     mask
+	// refused are the immutable fields that change.
+	refused []manifest.Path
+}
+
+func describeAll(environment string, before, after []*manifest.Object, describe func(*comparison)) []Change {
+	pairs := match(before, after)
+	if len(pairs) == 0 {
+		return nil
 	}
-	for _, object := range committed {
-		if slices.Contains(remaining[object.Key()], object) {
-			add(Removed, object)
+	known := credentialsIn(slices.Concat(before, after))
+	changes := make([]Change, len(pairs))
+	for i, p := range pairs {
+		c := comparison{pair: p, mask: newMask(known, p.before, p.after)}
+		c.Change = Change{Environment: environment, App: p.latest().App, Action: p.action(), Object: p.latest().ID, Risks: []Risk{}, Fields: []Field{}}
+		if c.Action == Renamed {
+			c.RenamedFrom = p.before.Name
 		}
+		c.old, c.new = p.values()
+		describe(&c)
+		changes[i] = c.Change
 	}
 	return changes
+}
+
+func (c *comparison) edits() []edit {
+	w := walker{mask: c.mask}
+	w.compare(make(manifest.Path, 0, 32), c.old, c.new)
+	if c.Action == Renamed { // RenamedFrom says it
+		return slices.DeleteFunc(w.edits, func(e edit) bool { return slices.Equal(e.path, manifest.Keys("metadata", "name")) })
+	}
+	return w.edits
+}
+
+// show writes edits as Fields and Lines.
+func (c *comparison) show(edits []edit) {
+	for _, e := range edits {
+		path := secret.MaskText(e.path.String())
+		before, after := c.mask.sides(e.before, e.after)
+		c.Fields = append(c.Fields, Field{Path: path, Before: toJSON(before), After: toJSON(after)})
+		c.Lines = append(c.Lines, editLines(path, e, before, after)...)
+	}
+}
+
+// showWhole writes an added or removed object as Lines, without what its heading says already.
+func (c *comparison) showWhole() {
+	const mostSchemaLines = 200
+	value := c.latest().Head()
+	if _, body := c.latest().Parts(); body != nil {
+		if count := strings.Count(body.Text(), "\n"); count > mostSchemaLines {
+			value = value.With(manifest.Keys("spec", "versions"), manifest.String(fmt.Sprintf("(%d lines of schemas)", count)))
+		} else {
+			value = c.latest().Root()
+		}
+	}
+	prefix := addedPrefix
+	if c.Action == Removed {
+		prefix = removedPrefix
+	}
+	shown := c.mask.value(value).With(manifest.Keys("metadata", "namespace"), manifest.Value{})
+	c.Lines = appendPrefixed(nil, prefix, splitLines(objectText(shown)))
+}
+
+// objectText writes an object's value with its identity first.
+func objectText(value manifest.Value) string {
+	var text strings.Builder
+	for _, key := range []string{"apiVersion", "kind", "metadata"} {
+		if field := value.Get(key); field.Exists() {
+			text.WriteString(manifest.Value{}.With(manifest.Keys(key), field).YAML())
+			value = value.With(manifest.Keys(key), manifest.Value{})
+		}
+	}
+	if value.Len() > 0 {
+		text.WriteString(value.YAML())
+	}
+	return text.String()
+}
+
+func toJSON(value manifest.Value) []byte {
+	if !value.Exists() {
+		return nil
+	}
+	text, _ := value.MarshalJSON() // a Value holds only JSON's types
+	return text
 }

@@ -1,0 +1,178 @@
+package review
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"render-ci/internal/config"
+	"render-ci/internal/diag"
+	"render-ci/internal/gitrepo"
+	"render-ci/internal/manifest"
+	"render-ci/internal/policy"
+	"render-ci/internal/report"
+	"render-ci/internal/run"
+	"render-ci/internal/workspace"
+)
+
+// base is the project as it was at the base commit.
+type base struct {
+	head   *run.Project
+	repo   *gitrepo.Repo
+	commit string
+	// configName is "" if the commit has no config. config and policy are nil then, and if it is invalid.
+	configName string
+	config     *config.Config
+	policy     *policy.Policy
+	// output is where the commit keeps its rendered files, and files are those that are there.
+	output config.Output
+	files  map[string]gitrepo.Blob
+
+	// project exports the commit when it is first needed, into exportDir.
+	project   func() (*run.Project, error)
+	exportDir string
+
+	mutex    sync.Mutex
+	warnings []report.Problem
+	// findings are those of the environments that have been rendered.
+	findings map[string][]policy.Finding
+}
+
+func openBase(ctx context.Context, head *run.Project, repo *gitrepo.Repo, commit string) (*base, error) {
+	b := &base{head: head, repo: repo, commit: commit, output: head.Config.Output, findings: map[string][]policy.Finding{}}
+	b.project = sync.OnceValues(func() (*run.Project, error) { return b.export(ctx) })
+	err := b.loadConfig(ctx)
+	if b.config != nil {
+		b.output = b.config.Output
+	}
+	if err == nil && b.output.Commit {
+		b.files, err = b.list(ctx, b.output.Dir)
+	}
+	return b, err
+}
+
+// list returns the commit's files in a directory, by their workspace names.
+func (b *base) list(ctx context.Context, dir string) (map[string]gitrepo.Blob, error) {
+	files := b.head.Workspace
+	listed, err := b.repo.Files(ctx, b.commit, strings.TrimPrefix(files.Prefix()+"/"+dir, "/"))
+	named := make(map[string]gitrepo.Blob, len(listed))
+	for name, blob := range listed {
+		named[files.Join(dir, name)] = blob
+	}
+	return named, err
+}
+
+func (b *base) loadConfig(ctx context.Context) error {
+	files, err := b.list(ctx, ".")
+	if err != nil {
+		return err
+	}
+	names := []string{b.head.Config.File}
+	if usual := []string{config.FileName, "render-ci.yml"}; slices.Contains(usual, names[0]) {
+		names = append(names, usual...)
+	}
+	found := slices.IndexFunc(names, func(name string) bool { return files[name] != "" })
+	if found < 0 {
+		return nil
+	}
+	b.configName = names[found]
+	data, err := b.repo.Read(ctx, files[b.configName])
+	if err != nil {
+		return err
+	}
+	own := b.head.Config.File
+	if b.config, err = config.Load(b.head.Workspace.Reader().WithEdits(map[string][]byte{own: data}), own); err == nil {
+		b.policy, err = policy.New(b.config, time.Now())
+	}
+	if err != nil {
+		b.config, b.policy = nil, nil
+		b.warn(b.problem(report.NewProblem("", "", err), "the config is invalid, so the policy is compared with the defaults"))
+	}
+	return nil
+}
+
+// problem rewords a problem of the base commit. Its position moves into the text, as it is not the working tree's.
+func (b *base) problem(problem report.Problem, consequence string) report.Problem {
+	cause := diag.Error{At: problem.Source, Message: problem.Message}
+	return report.Problem{
+		Environment: problem.Environment, App: problem.App,
+		Message: "on the base commit " + report.ShortCommit(b.commit) + ", " + consequence + ": " + cause.Error(),
+	}
+}
+
+func (b *base) warn(problem report.Problem) {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	b.warnings = append(b.warnings, problem)
+}
+
+func environmentOf(cfg *config.Config, name string) *config.Environment {
+	if i := slices.IndexFunc(cfg.Environments, func(e *config.Environment) bool { return e.Name == name }); i >= 0 {
+		return cfg.Environments[i]
+	}
+	return nil
+}
+
+// objects returns an environment's objects on the base: those committed, or else a render.
+// Objects that equal one of known are not parsed again.
+func (b *base) objects(ctx context.Context, environment string, known []*manifest.Object) ([]*manifest.Object, []report.Problem) {
+	main, crds := run.OutputNames(b.output, environment)
+	if b.files[main] == "" {
+		return b.render(ctx, environment)
+	}
+	if b.files[crds] == "" && b.files[main].Holds(manifest.Rendered(known)) {
+		return known, nil
+	}
+	var objects []*manifest.Object
+	for _, name := range []string{crds, main} {
+		text, err := b.text(ctx, name)
+		if err != nil {
+			return nil, []report.Problem{report.NewProblem(environment, "", err)}
+		}
+		inFile, err := manifest.ReadRendered(text, name, known, b.head.Options.Bodies)
+		if err == nil && len(inFile) == 0 && name == main && len(objects) == 0 {
+			err = diag.Errorf(diag.Position{File: name}, "it holds no objects")
+		}
+		if err != nil {
+			b.warn(b.problem(report.NewProblem(environment, "", err), "the rendered file is unusable, so the sources are rendered instead"))
+			return b.render(ctx, environment)
+		}
+		objects = append(objects, inFile...)
+	}
+	return objects, nil
+}
+
+// text returns a file of the output directory, or "" if there is none.
+func (b *base) text(ctx context.Context, name string) (string, error) {
+	if b.files[name] == "" {
+		return "", nil
+	}
+	data, err := b.repo.Read(ctx, b.files[name])
+	if err != nil {
+		return "", err
+	}
+	return workspace.Text(data)
+}
+
+// removedEnvironments names those that the base has, in its config or as generated files, and the working tree lacks.
+func (b *base) removedEnvironments(ctx context.Context) []string {
+	removed := map[string]bool{}
+	if b.config != nil {
+		for _, environment := range b.config.Environments {
+			removed[environment.Name] = true
+		}
+	}
+	for name := range b.files {
+		environment, isYAML := strings.CutSuffix(name[strings.LastIndex(name, "/")+1:], ".yaml")
+		if isYAML && !strings.HasSuffix(environment, ".crds") && !removed[environment] && environmentOf(b.head.Config, environment) == nil {
+			// A file that cannot be read counts, so that comparing it reports why.
+			if text, err := b.text(ctx, name); err != nil || manifest.FormatOf(text) > 0 {
+				removed[environment] = true
+			}
+		}
+	}
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(removed)), func(name string) bool { return environmentOf(b.head.Config, name) != nil })
+}

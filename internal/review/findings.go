@@ -1,0 +1,85 @@
+package review
+
+import (
+	"context"
+	"regexp"
+	"slices"
+
+	"render-ci/internal/diag"
+	"render-ci/internal/manifest"
+	"render-ci/internal/policy"
+	"render-ci/internal/report"
+	"render-ci/internal/run"
+)
+
+// markFindings sets OnBase on the findings that the base commit has too. It takes a check of the
+// base, so a run without findings is spared it. A finding counts as new unless shown to be old.
+func (b *base) markFindings(ctx context.Context, findings []policy.Finding) {
+	if len(findings) == 0 {
+		return
+	}
+	earlier, err := b.findingsLike(ctx, findings)
+	if err != nil {
+		b.warn(b.problem(report.NewProblem("", "", err), "the check failed, so every finding is shown as new"))
+	}
+	lineNumbers := regexp.MustCompile(`(\.\w+):\d+|\bline \d+`)
+	// A finding stays the same one when its line moves, or its object gets another hash suffix.
+	identify := func(finding policy.Finding) policy.Finding {
+		id := policy.Finding{
+			Rule: finding.Rule, Severity: finding.Severity, Environment: finding.Environment, App: finding.App,
+			Object: finding.Object, Path: finding.Path, Key: finding.Key, Message: lineNumbers.ReplaceAllString(finding.Message, "$1"),
+		}
+		if id.Object.Name, _ = manifest.CutHashSuffix(finding.Object); id.Object.Kind == "" {
+			id.Source = diag.Position{File: finding.Source.File}
+		}
+		return id
+	}
+	counts := map[policy.Finding]int{}
+	for _, finding := range earlier {
+		counts[identify(finding)]++
+	}
+	for i, finding := range findings {
+		if id := identify(finding); counts[id] > 0 {
+			counts[id]--
+			findings[i].OnBase = true
+		}
+	}
+}
+
+// findingsLike returns the base's findings for the environments that findings are about.
+func (b *base) findingsLike(ctx context.Context, findings []policy.Finding) ([]policy.Finding, error) {
+	if b.configName != "" && b.config == nil {
+		return nil, nil // loadConfig has warned
+	}
+	var earlier []policy.Finding
+	var pending []string
+	for _, finding := range findings {
+		name := finding.Environment
+		if _, rendered := b.findings[name]; !rendered && (name == "" || b.config == nil || environmentOf(b.config, name) != nil) {
+			pending = append(pending, name)
+		}
+	}
+	if slices.Contains(pending, "") { // a rule about the whole project needs every environment
+		return b.check(ctx, nil)
+	}
+	for _, own := range b.findings {
+		earlier = append(earlier, own...)
+	}
+	if len(pending) == 0 {
+		return earlier, nil
+	}
+	checked, err := b.check(ctx, pending)
+	return append(earlier, checked...), err
+}
+
+func (b *base) check(ctx context.Context, environments []string) ([]policy.Finding, error) {
+	project, err := b.project()
+	if err != nil {
+		return nil, err
+	}
+	result, err := project.Run(ctx, run.Request{Environments: environments})
+	if err != nil {
+		return nil, err
+	}
+	return result.Findings, nil
+}

@@ -1,0 +1,116 @@
+package review
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"render-ci/internal/config"
+	"render-ci/internal/diag"
+	"render-ci/internal/policy"
+	"render-ci/internal/report"
+	"render-ci/internal/run"
+	"render-ci/internal/secret"
+)
+
+// loosened lists what the working tree's config lets pass and the base's did not.
+// Without a base config, before and rules are nil and the defaults stand in.
+func loosened(before *config.Config, rules *policy.Policy, head *run.Project) []report.Loosening {
+	earlier := policy.Rules()
+	if before == nil {
+		before = &config.Config{Environments: []*config.Environment{{}}}
+	} else {
+		earlier = rules.Rules()
+	}
+	var found []report.Loosening
+	for _, rule := range earlier {
+		found = append(found, loweredSeverities(rule, before, head)...)
+	}
+	for _, waiver := range head.Config.Policy.Waivers {
+		if change := widening(waiver, before.Policy.Waivers); change != "" {
+			found = append(found, report.Loosening{Rule: waiver.Rule, Change: secret.MaskText(change), Source: waiver.At})
+		}
+	}
+	for _, noise := range head.Config.Noise {
+		if !slices.ContainsFunc(before.Noise, func(old config.Noise) bool {
+			return slices.Equal(old.Path, noise.Path) && includes(old.Kind, noise.Kind) && includes(old.Name, noise.Name)
+		}) {
+			found = append(found, report.Loosening{Rule: "diff.fold", Change: "changes to " + noise.Path.String() + " are now folded as noise", Source: noise.At})
+		}
+	}
+	return found
+}
+
+func strictness(severity policy.Severity) int {
+	return slices.Index([]policy.Severity{policy.Off, policy.Warning, policy.Error}, severity)
+}
+
+func loweredSeverities(old policy.Rule, before *config.Config, head *run.Project) []report.Loosening {
+	inConfig := diag.Position{File: head.Config.File}
+	index := slices.IndexFunc(head.Policy.Rules(), func(rule policy.Rule) bool { return rule.ID == old.ID })
+	if index < 0 {
+		return []report.Loosening{{Rule: old.ID, Change: "the rule is removed", Source: inConfig}}
+	}
+	var found []report.Loosening
+	environments := map[report.Loosening][]string{}
+	for _, environment := range head.Config.Environments {
+		// A new environment is held to the laxest of the old ones.
+		counterpart := cmp.Or(environmentOf(before, environment.Name), slices.MinFunc(before.Environments, func(a, b *config.Environment) int {
+			return strictness(old.SeverityIn(a)) - strictness(old.SeverityIn(b))
+		}))
+		was, is := old.SeverityIn(counterpart), head.Policy.Rules()[index].SeverityIn(environment)
+		if strictness(is) < strictness(was) {
+			lowering := report.Loosening{Rule: old.ID, Change: fmt.Sprintf("lowered from %s to %s", was, is), Source: cmp.Or(environment.Rules[old.ID].At, inConfig)}
+			if environments[lowering] = append(environments[lowering], environment.Name); len(environments[lowering]) == 1 {
+				found = append(found, lowering)
+			}
+		}
+	}
+	for i, lowering := range found {
+		found[i].Change += " in " + strings.Join(environments[lowering], ", ")
+	}
+	return found
+}
+
+// includes reports whether a glob is sure to match all that another does.
+func includes(wide, narrow string) bool {
+	if wide == "" || wide == "*" || wide == narrow {
+		return true
+	}
+	// Only a * of the wide glob can stand for one of the narrow one's.
+	return narrow != "" && !strings.ContainsAny(narrow, `?[\`) && (!strings.Contains(narrow, "*") || !strings.ContainsAny(wide, `?[\`)) && config.Matches(wide, narrow)
+}
+
+func patterns(waiver config.Waiver) []string {
+	return []string{waiver.Environment, waiver.App, waiver.Kind, waiver.Namespace, waiver.Name, waiver.Key}
+}
+
+// widening words what a waiver accepts beyond the earlier ones, or returns "".
+func widening(waiver config.Waiver, earlier []config.Waiver) string {
+	if waiver.Expired(time.Now()) {
+		return ""
+	}
+	var scope []string
+	for i, label := range []string{"environment", "app", "kind", "namespace", "name", "key"} {
+		if pattern := patterns(waiver)[i]; pattern != "" {
+			scope = append(scope, label+" "+pattern)
+		}
+	}
+	subject, term := cmp.Or(strings.Join(scope, ", "), "everything"), "with no end"
+	if waiver.Expires != "" {
+		term = "until " + waiver.Expires
+	}
+	change := fmt.Sprintf("waived for %s, %s: %s", subject, term, strings.Join(strings.Fields(waiver.Reason), " "))
+	for _, old := range earlier {
+		if old.Rule != waiver.Rule || !slices.EqualFunc(patterns(old), patterns(waiver), includes) {
+			continue
+		}
+		if old.Expires == "" || (waiver.Expires != "" && waiver.Expires <= old.Expires) {
+			return ""
+		}
+		change = fmt.Sprintf("the waiver for %s ended on %s, and now runs %s", subject, old.Expires, term)
+	}
+	return change
+}
