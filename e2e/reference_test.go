@@ -84,9 +84,19 @@ func (s *sandbox) loadConfig() *config.Config {
 	return loaded
 }
 
+// realProgram returns the helm or kustomize that the sandbox names, or else that of the built-in version.
+func (s *sandbox) realProgram(name string) string {
+	for _, variable := range slices.Backward(s.env) {
+		if program, found := strings.CutPrefix(variable, "RENDER_CI_"+strings.ToUpper(name)+"="); found {
+			return program
+		}
+	}
+	return tool(s.t, name, name)
+}
+
 // realTool runs helm or kustomize with no way to any network.
 func (s *sandbox) realTool(name string, args ...string) (string, error) {
-	command := s.command(tool(s.t, name, name), args...)
+	command := s.command(s.realProgram(name), args...)
 	const nowhere = "http://127.0.0.1:1"
 	command.Env = append(slices.Clone(s.env), "HTTP_PROXY="+nowhere, "HTTPS_PROXY="+nowhere, "GIT_ALLOW_PROTOCOL=none", "TZ=UTC")
 	var stderr strings.Builder
@@ -212,7 +222,7 @@ func withoutComments(text string) string {
 
 func (s *sandbox) referenceKustomize(app config.App) ([]referenceObject, error) {
 	spec := app.Sources[0].Kustomize
-	args := []string{"build", "./" + spec.Path.Value, "--enable-helm", "--helm-command", tool(s.t, "helm", "helm"), "--helm-kube-version", app.Cluster.KubeVersion}
+	args := []string{"build", "./" + spec.Path.Value, "--enable-helm", "--helm-command", s.realProgram("helm"), "--helm-kube-version", app.Cluster.KubeVersion}
 	if spec.LoadAnywhere {
 		args = append(args, "--load-restrictor", "LoadRestrictionsNone")
 	}

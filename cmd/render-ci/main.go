@@ -13,6 +13,7 @@ import (
 
 	"render-ci/internal/pipeline"
 	"render-ci/internal/report"
+	"render-ci/internal/source"
 )
 
 func main() {
@@ -21,6 +22,7 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	code := s.execute(ctx, os.Args[1:])
 	stop()
+	source.WaitForTools()
 	os.Exit(int(code))
 }
 

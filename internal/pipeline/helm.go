@@ -57,7 +57,7 @@ func (j *job) runHelm(release *Release) (err error) {
 	if release.Chart, err = j.chartOf(spec); err != nil {
 		return err
 	}
-	if release.Supplied, err = MergeValues(j.Files, spec.Values); err != nil {
+	if release.Supplied, err = MergeValues(j.Files, j.asHelmReads(spec.Values)); err != nil {
 		return err
 	}
 	var context chartutil.Values

@@ -37,7 +37,9 @@ func (s *overlayScan) inflateCharts(k *Kustomization, spec *types.Kustomization,
 		if err != nil {
 			return diag.Locate(err, k.At(field))
 		}
-		helm.Namespace = cmp.Or(entry.Namespace, namespace)
+		if helm.Namespace = cmp.Or(entry.Namespace, namespace); !s.helmOwnsNamespaces() {
+			helm.Namespace = cmp.Or(entry.Namespace, "default")
+		}
 		release, err := s.renderRelease(helm)
 		if err != nil {
 			return err

@@ -101,7 +101,7 @@ func (j *job) serveInputs(overlay *Overlay, fs *overlayFS, parser manifest.Parse
 				all = append(all, documents...)
 			}
 			overlay.Inputs = append(overlay.Inputs, objectsOf(all)...)
-			text, err := kustomizeInput(all, true)
+			text, err := kustomizeInput(all, j.helmOwnsNamespaces())
 			if err != nil {
 				return err
 			}

@@ -11,25 +11,12 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/Masterminds/semver/v3"
 
 	"render-ci/internal/cache"
 	"render-ci/internal/diag"
 )
-
-// ToolCommand prepares a run of helm or kustomize in dir, which is also its home. It inherits
-// nothing: no token, kubeconfig, plugin, time zone or PATH.
-func ToolCommand(ctx context.Context, program, dir string, args ...string) *exec.Cmd {
-	command := exec.CommandContext(ctx, program, args...)
-	command.Dir, command.WaitDelay = dir, time.Second
-	command.Env = append(inherit("SYSTEMROOT"), "TZ=UTC")
-	for _, name := range []string{"HOME", "USERPROFILE", "APPDATA", "TMPDIR", "TEMP", "TMP"} {
-		command.Env = append(command.Env, name+"="+dir)
-	}
-	return command
-}
 
 func toolVariable(name string) string { return "RENDER_CI_" + strings.ToUpper(name) }
 
@@ -91,13 +78,8 @@ func identify(ctx context.Context, name string, versionArgs []string) (program, 
 	if err != nil {
 		return "", "", err
 	}
-	home, err := os.MkdirTemp("", "render-ci-")
-	if err != nil {
-		return "", "", err
-	}
-	defer os.RemoveAll(home)
-	output, err := ToolCommand(ctx, program, home, versionArgs...).Output()
-	return program, string(output), err
+	reported, err = RunTool(ctx, program, func(string) ([]string, error) { return versionArgs, nil })
+	return program, reported, err
 }
 
 var reportedVersion = regexp.MustCompile(`\d+\.\d+(\.\d+(-[\w.-]+)?)?`)
