@@ -30,10 +30,13 @@ func (l *environmentLoader) name(t text) Setting {
 func (l *environmentLoader) path(t text) Setting {
 	setting := l.name(t)
 	if setting.Value != "" {
-		setting.Value = l.files.Join(".", setting.Value)
+		setting.Value = l.files.Join(".", withSlashes(setting.Value))
 	}
 	return setting
 }
+
+// withSlashes takes \ for a separator on every system, so that a config written on Windows works in CI.
+func withSlashes(path string) string { return strings.ReplaceAll(path, `\`, "/") }
 
 func (l *environmentLoader) apps(shared, own *yaml.Node) ([]App, error) {
 	nodes, keys := map[string]*yaml.Node{}, map[string]*yaml.Node{}

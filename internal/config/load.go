@@ -165,7 +165,7 @@ func (l *loader) tool(config *Config, name string, pin text, builtin string) (Se
 
 func (l *loader) output(format outputFormat) (Output, error) {
 	output := Output{
-		Dir:          l.files.Join(".", cmp.Or(format.Dir.value, "rendered")),
+		Dir:          l.files.Join(".", withSlashes(cmp.Or(format.Dir.value, "rendered"))),
 		SeparateCRDs: format.CRDs.value == "separate",
 		Commit:       format.Commit == nil || *format.Commit,
 	}

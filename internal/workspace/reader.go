@@ -189,7 +189,11 @@ func (w *Workspace) read(name string) (content, error) {
 
 // NotFound is the error for a name that leads nowhere.
 func NotFound(name string) *diag.Error {
-	return diag.Errorf(diag.Position{}, "%s not found", name).WithFix("create it or correct the path")
+	fix := "create it or correct the path"
+	if strings.Contains(name, `\`) {
+		fix = `write the path with /, as only Windows takes \`
+	}
+	return diag.Errorf(diag.Position{}, "%s not found", name).WithFix("%s", fix)
 }
 
 // ReadFile returns a file's bytes, which are shared and must not be changed.
