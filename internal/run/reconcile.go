@@ -12,6 +12,7 @@ import (
 	"render-ci/internal/manifest"
 	"render-ci/internal/pipeline"
 	"render-ci/internal/report"
+	"render-ci/internal/workspace"
 )
 
 // reconcile compares an environment with its files and, if write is set, brings them up to date.
@@ -65,6 +66,12 @@ func (p *Project) reconcileFiles(ctx context.Context, environment *Environment, 
 			return err
 		}
 		entry.Status = report.Written
+		for _, app := range environment.Apps {
+			if objects, rendered := p.renderWithLF(ctx, environment, app); rendered && !allAmong(objects, environment.Objects) {
+				environment.warn(app.Name, *diag.Errorf(app.At, "what was written depends on CRLF line ends in its input files, so a checkout with LF will find it stale").
+					WithFix("unless git stores them with CRLF, %s, and render again", checkOutWithLF))
+			}
+		}
 		return p.writeFiles(outdated)
 	case entry.Status == report.Stale:
 		if foreign != nil {
@@ -116,21 +123,35 @@ func (p *Project) explainStale(ctx context.Context, environment *Environment) []
 // blameLineEnds warns if an app is stale only because its inputs have CRLF line ends, as after a
 // checkout with core.autocrlf. Charts and generators hash files and embed them byte for byte.
 func (p *Project) blameLineEnds(ctx context.Context, environment *Environment, app config.App, committed []*manifest.Object) {
+	if objects, rendered := p.renderWithLF(ctx, environment, app); rendered && allAmong(objects, committed) {
+		environment.warn(app.Name, *diag.Errorf(app.At, "stale only because its input files have CRLF line ends here, and had LF when it was rendered").
+			WithFix("do not render yet; %s", checkOutWithLF))
+	}
+}
+
+const checkOutWithLF = "add `* text=auto eol=lf` to .gitattributes and check the files out again"
+
+// renderWithLF renders an app as a checkout with LF would, if any of its inputs has CRLF.
+func (p *Project) renderWithLF(ctx context.Context, environment *Environment, app config.App) (objects []*manifest.Object, rendered bool) {
 	files, edits := p.Workspace.Reader(), map[string][]byte{}
 	for _, name := range environment.read[app.Name] {
-		if data, _ := files.ReadFile(name); bytes.Contains(data, []byte("\r\n")) && !bytes.Contains(data, []byte{0}) {
+		if data, _ := files.ReadFile(name); !workspace.IsRemote(name) && workspace.HasCRLF(data) {
 			edits[name] = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
 		}
 	}
 	if len(edits) == 0 {
-		return
+		return nil, false
 	}
 	withLF, err := Limit(ctx, p, app, func(ctx context.Context) (*pipeline.Result, error) { return p.Renderer.RenderEdited(ctx, app, edits) })
-	if err != nil || slices.ContainsFunc(withLF.Objects, func(object *manifest.Object) bool {
-		return !object.IsCRD() && !slices.ContainsFunc(committed, object.Equal)
-	}) {
-		return
+	if err != nil {
+		return nil, false
 	}
-	environment.warn(app.Name, *diag.Errorf(app.At, "stale only because its input files have CRLF line ends here, and had LF when it was rendered").
-		WithFix("do not render; add `* text=auto eol=lf` to .gitattributes and check the files out again"))
+	return withLF.Objects, true
+}
+
+// allAmong reports whether others has an equal of each object. CRDs, which may be in a file of their own, do not count.
+func allAmong(objects, others []*manifest.Object) bool {
+	return !slices.ContainsFunc(objects, func(object *manifest.Object) bool {
+		return !object.IsCRD() && !slices.ContainsFunc(others, object.Equal)
+	})
 }

@@ -84,9 +84,9 @@ func noticed(paths []string, files *workspace.Workspace, outputDir string) []str
 	})
 }
 
-// export writes what a commit would hold into dir.
+// export writes what a commit would hold into dir, with the line ends that a checkout in CI gives it.
 func (i index) export(ctx context.Context, dir string) error {
-	if _, err := i.git(ctx, "checkout-index", "--all", "--prefix="+filepath.ToSlash(dir)+"/"); err != nil {
+	if _, err := i.git(ctx, "-c", "core.autocrlf=false", "-c", "core.eol=lf", "checkout-index", "--all", "--prefix="+filepath.ToSlash(dir)+"/"); err != nil {
 		return err
 	}
 	intended, err := i.git(ctx, "diff-files", "-z", "--name-only", "--diff-filter=A")

@@ -43,7 +43,8 @@ func Run(ctx context.Context, project *run.Project, request run.Request) (*Resul
 	}
 
 	var exported *workspace.Workspace
-	if unstaged = noticed(unstaged, working, project.Config.Output.Dir); len(unstaged) > 0 {
+	// Git calls a file unchanged when only its line ends differ, but a chart that hashes it does not.
+	if unstaged = noticed(unstaged, working, project.Config.Output.Dir); len(unstaged) > 0 || working.SawCRLF() {
 		dir, err := os.MkdirTemp("", "render-ci-staged-")
 		if err != nil {
 			return nil, err

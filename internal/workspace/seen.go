@@ -1,6 +1,9 @@
 package workspace
 
-import "sync"
+import (
+	"bytes"
+	"sync"
+)
 
 // Seen returns the absolute paths that anything has looked at so far, found or not, and those of
 // the directories that were listed. A path through a symlink is there both as spelled and as followed.
@@ -21,4 +24,20 @@ func (w *Workspace) pathsIn(memo *sync.Map) []string {
 		}
 	}
 	return paths
+}
+
+// HasCRLF reports whether data is text with a CRLF line end, which git may have put there or may take out.
+func HasCRLF(data []byte) bool {
+	return bytes.Contains(data, []byte("\r\n")) && !bytes.Contains(data, []byte{0})
+}
+
+// SawCRLF reports whether HasCRLF holds for a file of the repository that has been read.
+func (w *Workspace) SawCRLF() bool {
+	for key := range w.contents.Range {
+		name := key.(string)
+		if file, _ := w.read(name); !IsRemote(name) && HasCRLF(file.data) {
+			return true
+		}
+	}
+	return false
 }
