@@ -15,6 +15,7 @@ import (
 	"render-ci/internal/diag"
 	"render-ci/internal/forge"
 	"render-ci/internal/report"
+	"render-ci/internal/review"
 	"render-ci/internal/run"
 )
 
@@ -22,7 +23,7 @@ const githubFormat = "github"
 
 // commentOptions are the flags of comment.
 type commentOptions struct {
-	review            run.Request
+	review            review.Options
 	reports           []string
 	save, id          string
 	noPost, skipEmpty bool
@@ -53,7 +54,7 @@ Exits as check would, and 2 if a shard is missing or the forge cannot be reached
 	o.format = addFormatFlag(command, textFormat, jsonFormat, "markdown", githubFormat, "sarif", "codequality")
 	addShardFlag(command, &o.review.Shard)
 	flags := command.Flags()
-	flags.StringVar(new(string), "base", "", "compare with the merge base of HEAD and `REF` (default: as for diff)")
+	flags.StringVar(&o.review.Base, "base", "", "compare with the merge base of HEAD and `REF` (default: as for diff)")
 	flags.StringArrayVar(&o.reports, "report", nil, "merge saved JSON reports instead of rendering; more files may follow `FILE`")
 	flags.StringVar(&o.save, "save", "", "write the JSON report to `FILE` too")
 	flags.BoolVar(&o.noPost, "no-post", false, "do all but post the comment; --shard and --offline imply this")
@@ -132,13 +133,15 @@ func (s *session) comment(ctx context.Context, o *commentOptions) error {
 }
 
 // reviewForComment always returns a report, so that a run that breaks still replaces the last comment.
-func (s *session) reviewForComment(ctx context.Context, options run.Request) *report.Report {
+func (s *session) reviewForComment(ctx context.Context, options review.Options) *report.Report {
 	project, err := s.open()
 	var result *report.Report
 	if err == nil {
-		if result, err = project.Run(ctx, options); err == nil {
+		if result, err = review.Compare(ctx, project, options); err == nil {
 			return result
 		}
+		// The check has its worth without a base.
+		result, _ = project.Run(ctx, run.Request{Environments: options.Environments, Shard: options.Shard})
 	}
 	result = cmp.Or(result, report.New(""))
 	result.Shard, result.Errors = options.Shard, append(result.Errors, report.NewProblem("", "", err))

@@ -103,7 +103,7 @@ func (c *comment) whereTheRestIs() string {
 }
 
 func (c *comment) footer() string {
-	short := func(commit string) string { return code(commit[:min(len(commit), 7)]) }
+	short := func(commit string) string { return code(ShortCommit(commit)) }
 	var parts []string
 	switch {
 	case c.Base != "" && c.Head != "":
@@ -145,7 +145,10 @@ func (c *comment) place(at diag.Position) string {
 	return link(label, address)
 }
 
-func environmentNames(names []string) string { return listOf(names, 8, code) }
+// mostNames is how many environments a line names.
+const mostNames = 8
+
+func environmentNames(names []string) string { return listOf(names, mostNames, code) }
 
 // joined leaves out the parts that are empty.
 func joined(separator string, parts ...string) string {

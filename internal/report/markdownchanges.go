@@ -10,10 +10,6 @@ import (
 	"render-ci/internal/manifest"
 )
 
-func risksByGravity() []diff.Risk {
-	return []diff.Risk{diff.DataLoss, diff.Downtime, diff.ImmutableField, diff.Privilege, diff.Restart}
-}
-
 func riskIcon(risk diff.Risk) string {
 	switch risk {
 	case diff.DataLoss, diff.Downtime:
@@ -26,14 +22,14 @@ func riskIcon(risk diff.Risk) string {
 
 // riskName words a risk. One from a later version of render-ci keeps its own name.
 func riskName(risk diff.Risk) string {
-	if !slices.Contains(risksByGravity(), risk) {
+	if !slices.Contains(diff.Risks, risk) {
 		return code(string(risk))
 	}
 	return strings.ReplaceAll(string(risk), "-", " ")
 }
 
 // gravity orders risks, the worst first and restarts last.
-func gravity(risk diff.Risk) int { return max(slices.Index(risksByGravity(), risk), 0) }
+func gravity(risk diff.Risk) int { return max(slices.Index(diff.Risks, risk), 0) }
 
 // shortName leaves out the namespace, which often differs by environment.
 func shortName(id manifest.ID) string { return strings.TrimSpace(id.Kind + " " + id.Name) }
@@ -129,32 +125,18 @@ var longDigest = pattern(`(@\w+:[0-9a-f]{12})[0-9a-f]+$`)
 
 // diffs has a collapsed diff for each change, the gravest first. One that is the same in several environments is shown once.
 func (c *comment) diffs() *section {
-	groups := groupChanges(slices.DeleteFunc(slices.Clone(c.Changes), diff.Change.IsNoise))
-	worst := func(change diff.Change) int {
-		rank := len(risksByGravity())
-		for _, risk := range change.Risks {
-			rank = min(rank, gravity(risk))
-		}
-		return rank
-	}
-	slices.SortStableFunc(groups, func(a, b Group[diff.Change]) int { return worst(a.First) - worst(b.First) })
-	return sectionOf("Changes", 25, groups, func(group Group[diff.Change]) string {
-		change := group.First
+	groups := diff.Group(slices.DeleteFunc(slices.Clone(c.Changes), diff.Change.IsNoise))
+	return sectionOf("Changes", 25, groups, func(change diff.Shared) string {
 		set := func(name string) string { return htmlCode(clip(name, longestName)) }
-		name := shortName(change.Object)
-		if len(group.Environments) == 1 {
-			name = change.Object.String()
+		summary := fmt.Sprintf("%s <b>%s</b> in %s", set(change.Object.String()), change.Action, listOf(change.Environments, mostNames, set))
+		if len(change.Risks) > 0 {
+			summary += " " + riskIcon(slices.MinFunc(change.Risks, func(a, b diff.Risk) int { return gravity(a) - gravity(b) }))
 		}
-		summary := fmt.Sprintf("%s <b>%s</b> in %s", set(name), change.Action, listOf(group.Environments, 8, set))
-		if rank := worst(change); rank < len(risksByGravity()) {
-			summary += " " + riskIcon(risksByGravity()[rank])
-		}
-		return "<details><summary>" + summary + "</summary>\n\n" + c.diffBody(group) + "\n</details>\n"
+		return "<details><summary>" + summary + "</summary>\n\n" + c.diffBody(change) + "\n</details>\n"
 	})
 }
 
-func (c *comment) diffBody(group Group[diff.Change]) string {
-	change := group.First
+func (c *comment) diffBody(change diff.Shared) string {
 	// A diff of long lines is cut by size, as one of short lines is by their number.
 	const usualLine = 120
 	shown, size := 0, 0
@@ -163,8 +145,8 @@ func (c *comment) diffBody(group Group[diff.Change]) string {
 		shown++
 	}
 	notes := []string{labelled("App ", code(change.App)), labelled("was ", code(change.RenamedFrom))}
-	if len(group.Environments) > 9 {
-		notes = append(notes, "in "+listOf(group.Environments, 100, code))
+	if len(change.Environments) > mostNames+1 {
+		notes = append(notes, "in "+listOf(change.Environments, 100, code))
 	}
 	if change.Folded > 0 {
 		notes = append(notes, Plural(change.Folded, "field")+" folded as noise")
@@ -189,10 +171,4 @@ func (c *comment) noise() *section {
 	})
 	noise.collapsed = true
 	return noise
-}
-
-func groupChanges(changes []diff.Change) []Group[diff.Change] {
-	return groupBy(changes, func(change diff.Change) (string, string) {
-		return shortName(change.Object) + string(change.Action) + strings.Join(change.Lines, "\n"), change.Environment
-	})
 }

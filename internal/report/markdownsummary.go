@@ -230,7 +230,7 @@ func (s *summary) changesCell() string {
 func (s *summary) risksCell() string {
 	var parts []string
 	others := len(s.risks)
-	for _, risk := range risksByGravity() {
+	for _, risk := range diff.Risks {
 		if s.risks[risk] {
 			parts, others = append(parts, riskIcon(risk)+"&nbsp;"+riskName(risk)), others-1
 		}
