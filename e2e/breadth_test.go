@@ -12,14 +12,19 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"render-ci/internal/config"
+	"render-ci/internal/diag"
+	"render-ci/internal/manifest"
+	"render-ci/internal/policy"
 	"render-ci/internal/report"
 )
 
 // TestCompareDirectory compares render-ci with the real tools on every chart and kustomization below
 // RENDER_CI_COMPARE (`make compare DIR=...`), or else below examples/. A chart is rendered with its
-// defaults, with each of its ci/ values files, and through an overlay.
+// defaults, with each of its ci/ values files, and through an overlay. The real Helm runs several times,
+// to show that the nondeterministic rule reports the fields that vary and no others.
 func TestCompareDirectory(t *testing.T) {
 	t.Parallel()
 	dir := os.Getenv("RENDER_CI_COMPARE")
@@ -43,57 +48,134 @@ func TestCompareDirectory(t *testing.T) {
 	s.write(config.FileName, string(written))
 
 	first, second := s.jsonReport("render", "--offline"), s.jsonReport("check", "--offline", "--no-cache")
-	outcomes, equalInputs, objects := map[string]int{}, map[string]bool{}, 0
+	outcomes, inputs, objects := map[string]int{}, map[string]bool{}, 0
 	for i, environment := range s.loadConfig().Environments {
-		outcome, count, detail := compareCase(s, environment, first, second.Environments[i].Status)
+		compared := comparison{sandbox: s, environment: environment, second: second.Environments[i].Status}
+		for _, finding := range first.Findings {
+			if finding.Environment == environment.Name && finding.Rule == "nondeterministic" {
+				compared.varying = append(compared.varying, finding)
+			}
+		}
+		for _, problem := range first.Errors {
+			if problem.Environment == environment.Name {
+				compared.failure += fmt.Sprintf("%s: %s\n", problem.Source, problem.Message)
+			}
+		}
+		outcome, count, detail := compared.judge()
 		outcomes[outcome]++
 		switch outcome {
-		case equal:
-			equalInputs[cases[i].input], objects = true, objects+count
-		case different:
-			t.Errorf("%s: %s", cases[i].label, detail)
+		case equal, equalButVarying:
+			inputs[cases[i].input], objects = true, objects+count
+		case different, missed, falseAlarm:
+			t.Fail()
+		}
+		if outcome != equal {
+			t.Logf("%s: %s: %s", outcome, cases[i].label, strings.TrimSpace(detail))
 		}
 	}
-	t.Logf("%d cases: %v; %d charts and kustomizations, with %d objects, came out equal", len(cases), outcomes, len(equalInputs), objects)
-	if outcomes[equal] == 0 {
+	t.Logf("%d cases: %v; %d charts and kustomizations, with %d objects, came out equal", len(cases), outcomes, len(inputs), objects)
+	if len(inputs) == 0 {
 		t.Error("nothing could be compared")
 	}
 }
 
 const (
-	equal     = "equal"
-	different = "different"
+	equal           = "equal"
+	equalButVarying = "equal but for the fields reported as varying"
+	different       = "DIFFERENT"
+	missed          = "VARIES UNREPORTED"
+	falseAlarm      = "REPORTED BUT STEADY"
+
+	// Every chart is run the first number of times. One with a reported field is run until that has changed, up to the second.
+	leastRealRuns, mostRealRuns = 3, 30
 )
 
-func compareCase(s *sandbox, environment *config.Environment, first report.Report, second report.Status) (outcome string, count int, detail string) {
-	count, detail, err := s.differenceFromReference(environment)
+// comparison is what render-ci made of one case.
+type comparison struct {
+	*sandbox
+	environment *config.Environment
+	failure     string
+	varying     []policy.Finding
+	// second is the file's status in a second, uncached run.
+	second report.Status
+}
+
+func (c comparison) judge() (outcome string, count int, detail string) {
+	if strings.Contains(c.failure, "--offline") {
+		return "needs a download", 0, ""
+	}
+	want, filled, err := c.referenceEnvironment(c.environment)
 	switch {
+	case err != nil && c.failure == "":
+		return "refused by the real tools alone", 0, err.Error()
 	case err != nil:
-		return "refused by the real tools", 0, ""
-	case count == 0:
+		return "refused by both", 0, ""
+	case len(want) == 0:
 		return "empty", 0, ""
-	case detail == "" && second == report.Current:
-		return equal, count, ""
-	case detail == "":
-		detail = "the second run found the file " + string(second)
+	case c.failure != "":
+		return different, 0, c.failure
 	}
-	once, _, _ := s.referenceEnvironment(environment)
-	for range 3 {
-		if again, _, _ := s.referenceEnvironment(environment); !slices.Equal(once, again) {
-			return "not deterministic", 0, ""
+	steady, values := withoutVarying(want, c.varying)
+	unseen := slices.Clone(c.varying)
+	runs := leastRealRuns
+	if c.environment.Apps[0].Sources[0].Helm == nil {
+		runs = 1
+	}
+	for run := 1; run < runs || (len(unseen) > 0 && run < mostRealRuns); run++ {
+		if len(unseen) > 0 && run == leastRealRuns {
+			time.Sleep(time.Second) // for timestamps
 		}
-	}
-	for _, finding := range first.Findings {
-		if finding.Environment == environment.Name && finding.Rule == "nondeterministic" {
-			return "not deterministic by the rule", 0, ""
+		again, _, err := c.referenceEnvironment(c.environment)
+		if err != nil {
+			return different, 0, err.Error()
 		}
-	}
-	for _, problem := range first.Errors {
-		if problem.Environment == environment.Name {
-			detail += fmt.Sprintf("\n%s: %s", problem.Source, problem.Message)
+		steadyAgain, valuesAgain := withoutVarying(again, c.varying)
+		if difference := firstDifference(steady, steadyAgain); difference != "" {
+			return missed, 0, difference
 		}
+		unseen = slices.DeleteFunc(unseen, func(finding policy.Finding) bool { return values[finding] != valuesAgain[finding] })
 	}
-	return different, count, detail
+	if len(unseen) > 0 {
+		return falseAlarm, 0, fmt.Sprint(unseen[0].Object, " ", unseen[0].Path, ": ", unseen[0].Message)
+	}
+	got, err := c.renderedEnvironment(c.environment, filled)
+	if err != nil {
+		return different, 0, err.Error()
+	}
+	got, _ = withoutVarying(got, c.varying)
+	switch difference := firstDifference(steady, got); {
+	case difference != "":
+		return different, 0, difference
+	case c.second != report.Current:
+		return different, 0, "the second run found the file " + string(c.second)
+	case len(c.varying) > 0:
+		return equalButVarying, len(want), fmt.Sprintf("%d fields", len(c.varying))
+	}
+	return equal, len(want), ""
+}
+
+// withoutVarying takes the fields that findings name out of objects in comparable form, and returns what they held.
+func withoutVarying(objects []string, findings []policy.Finding) (rest []string, values map[policy.Finding]string) {
+	values = map[policy.Finding]string{}
+	if len(findings) == 0 {
+		return objects, values
+	}
+	for _, text := range objects {
+		parsed, _ := manifest.ParseValues(text, diag.Position{}) // it is JSON
+		object, steady := parsed[0], parsed[0]
+		for _, finding := range findings {
+			if finding.Object.Kind == object.Get("kind").Text() && config.Matches(finding.Object.Name, object.Get("metadata", "name").Text()) {
+				field, _ := manifest.ParsePath(finding.Path) // the report's own
+				held, _ := json.Marshal(object.At(field))
+				values[finding] += string(held)
+				steady = steady.With(field, manifest.String("varies"))
+			}
+		}
+		written, _ := json.MarshalIndent(steady, "", " ")
+		rest = append(rest, string(written))
+	}
+	slices.Sort(rest)
+	return rest, values
 }
 
 func (s *sandbox) jsonReport(args ...string) report.Report {

@@ -9,11 +9,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	kubeyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
@@ -94,10 +97,13 @@ func (s *sandbox) realProgram(name string) string {
 	return tool(s.t, name, name)
 }
 
+// refusingProxy lives as long as the tests do.
+var refusingProxy = sync.OnceValue(func() *httptest.Server { return httptest.NewServer(http.NotFoundHandler()) })
+
 // realTool runs helm or kustomize with no way to any network.
 func (s *sandbox) realTool(name string, args ...string) (string, error) {
 	command := s.command(s.realProgram(name), args...)
-	const nowhere = "http://127.0.0.1:1"
+	nowhere := refusingProxy().URL
 	command.Env = append(slices.Clone(s.env), "HTTP_PROXY="+nowhere, "HTTPS_PROXY="+nowhere, "GIT_ALLOW_PROTOCOL=none", "TZ=UTC")
 	var stderr strings.Builder
 	command.Stderr = &stderr
@@ -281,21 +287,34 @@ func (s *sandbox) differenceFromReference(environment *config.Environment) (coun
 	if err != nil {
 		return 0, "", err
 	}
+	got, err := s.renderedEnvironment(environment, filled)
+	if err != nil {
+		return len(want), err.Error(), nil
+	}
+	return len(want), firstDifference(want, got), nil
+}
+
+// renderedEnvironment returns the objects of an environment's rendered file, in comparable form.
+func (s *sandbox) renderedEnvironment(environment *config.Environment, filled func(referenceObject) bool) ([]string, error) {
 	text, err := os.ReadFile(s.path("rendered/" + environment.Name + ".yaml"))
 	if err != nil {
-		return len(want), "render-ci wrote no file", nil
+		return nil, errors.New("render-ci wrote no file")
 	}
 	rendered, err := readReferenceObjects(string(text))
 	if err != nil {
-		return len(want), "the rendered file does not parse: " + err.Error(), nil
+		return nil, fmt.Errorf("the rendered file does not parse: %w", err)
 	}
-	got := comparableForm(rendered, filled)
+	return comparableForm(rendered, filled), nil
+}
+
+// firstDifference returns "" if two sets of objects in comparable form are the same.
+func firstDifference(want, got []string) string {
 	only := func(these, others []string) []string {
 		return slices.DeleteFunc(slices.Clone(these), func(text string) bool { return slices.Contains(others, text) })
 	}
 	missing, extra := only(want, got), only(got, want)
 	if len(missing)+len(extra) == 0 {
-		return len(want), "", nil
+		return ""
 	}
 	wantLines, gotLines := strings.Split(strings.Join(missing, "\n"), "\n"), strings.Split(strings.Join(extra, "\n"), "\n")
 	line := 0
@@ -303,8 +322,8 @@ func (s *sandbox) differenceFromReference(environment *config.Environment) (coun
 		line++
 	}
 	around := func(lines []string) string { return strings.Join(lines[max(0, line-3):min(len(lines), line+3)], "\n") }
-	return len(want), fmt.Sprintf("%d objects only by the real tools, %d only by render-ci; first:\nreal:\n%s\nrender-ci:\n%s",
-		len(missing), len(extra), around(wantLines), around(gotLines)), nil
+	return fmt.Sprintf("%d objects only by the real tools, %d only by render-ci; first:\nreal:\n%s\nrender-ci:\n%s",
+		len(missing), len(extra), around(wantLines), around(gotLines))
 }
 
 // expectEqualToReference requires every rendered file to hold what the real tools give.
