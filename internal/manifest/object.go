@@ -76,6 +76,9 @@ func (m Meta) Key() Key { return Key{m.GroupKind(), m.Namespace, m.Name, m.Hook,
 // It parses and writes itself only on demand, and a CRD shares its bulk with its copies (see Body).
 type Object struct {
 	Meta
+	// Generated are the fields that hold a template's random value. Like a Secret's, it must not be shown.
+	Generated []Path
+
 	head     func() Value
 	headText func() string
 	body     *Body
@@ -149,7 +152,7 @@ func (o *Object) With(path Path, replacement Value) *Object {
 		value, body = o.Root(), nil
 	}
 	changed := newObject(value.With(path, replacement), body, o.Meta)
-	changed.restored = o.restored
+	changed.restored, changed.Generated = o.restored, o.Generated
 	return changed
 }
 

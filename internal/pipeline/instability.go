@@ -211,6 +211,15 @@ func (s *Instability) Causes(ctx context.Context, object *unstable.Object, field
 	return append(first, rest...)
 }
 
+// IsRandom reports whether a field may depend on randomness. That takes renders only if other kinds of call ran too.
+func (s *Instability) IsRandom(ctx context.Context, object *unstable.Object, field *unstable.Field) bool {
+	random := func(call tripwire.Call) bool { return call.Cause() == tripwire.Randomness }
+	if !slices.ContainsFunc(s.Fired, func(call tripwire.Call) bool { return !random(call) }) {
+		return true
+	}
+	return slices.ContainsFunc(s.Fired, random) && slices.ContainsFunc(s.Causes(ctx, object, field), random)
+}
+
 func (s *Instability) attribute(ctx context.Context) {
 	const mostProbes = 100
 	s.causes = map[*unstable.Field][]tripwire.Call{}

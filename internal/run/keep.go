@@ -22,6 +22,7 @@ func (p *Project) keepFields(ctx context.Context, result *pipeline.Result) ([]*u
 		return nil, diag.Errorf(app.Keep[0].At, "keep holds fields at their committed values, and with output.commit: false there are none").
 			WithFix("remove keep, and set the fields with a value or a patch")
 	}
+	markGenerated(ctx, result)
 	if len(app.Keep) == 0 || len(varying) == 0 {
 		return varying, nil
 	}
@@ -60,6 +61,19 @@ func (p *Project) keepFields(ctx context.Context, result *pipeline.Result) ([]*u
 	warnOfSplitValues(ctx, result, held, fresh)
 	result.Objects, err = pipeline.SortUnique(result.Objects)
 	return varying, err
+}
+
+// markGenerated notes in the objects which fields hold random values. Names are no secret, and must be shown.
+func markGenerated(ctx context.Context, result *pipeline.Result) {
+	instability := result.Instability(ctx)
+	for _, object := range instability.Objects {
+		for _, field := range object.Fields {
+			isName := unstable.Within(field.Path, manifest.Keys("metadata", "name")) || field.FollowsHash
+			if object.Rendered != nil && !field.IsPresence() && !isName && instability.IsRandom(ctx, object, field) {
+				object.Rendered.Generated = append(object.Rendered.Generated, field.Path)
+			}
+		}
+	}
 }
 
 type keptField struct {
