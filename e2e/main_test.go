@@ -39,6 +39,7 @@ func buildAndRun(m *testing.M) int {
 		fmt.Fprintf(os.Stderr, "building render-ci: %v\n%s", err, output)
 		return 1
 	}
+	defer stopAPIServer()
 	return m.Run()
 }
 

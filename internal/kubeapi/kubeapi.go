@@ -73,6 +73,19 @@ func Find(apiVersion, kind string) (API, bool) {
 	return api, found
 }
 
+// IsGroup reports whether an API group is built in.
+func IsGroup(group string) bool {
+	return groups()[group]
+}
+
+var groups = sync.OnceValue(func() map[string]bool {
+	names := map[string]bool{}
+	for _, api := range catalog() {
+		names[api.groupVersion().Group] = true
+	}
+	return names
+})
+
 // All returns the built-in kinds of every release, sorted.
 func All() []API { return slices.Clone(sorted()) }
 

@@ -68,7 +68,7 @@ func (f Finding) lesser() Finding {
 
 // masked guards against a quoted URL or image reference with a password in it.
 func (f Finding) masked() Finding {
-	f.Message, f.Fix = secret.MaskText(f.Message), secret.MaskText(f.Fix)
+	f.Message, f.Fix, f.Key = secret.MaskText(f.Message), secret.MaskText(f.Fix), secret.MaskText(f.Key)
 	return f
 }
 

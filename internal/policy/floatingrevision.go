@@ -17,6 +17,20 @@ var floatingRevision = Rule{
 	Explanation: "A targetRevision that is HEAD, empty or absent, in any source of an Application or ApplicationSet, " +
 		"deploys whatever was pushed last; so does a remote base without a ref. Well-known branch names and chart ranges " +
 		"are warnings. A templated revision cannot be judged, and passes.",
+	Failing: `-- manifests/application.yaml --
+apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata: {name: web}
+spec:
+  source: {repoURL: "https://git.example.com/web.git", path: deploy, targetRevision: HEAD}
+`,
+	Passing: `-- manifests/application.yaml --
+apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata: {name: web}
+spec:
+  source: {repoURL: "https://git.example.com/web.git", path: deploy, targetRevision: v1.4.2}
+`,
 	App: checkFloatingRevisions,
 	Environment: func(check *EnvironmentCheck) error {
 		for _, application := range check.Applications {

@@ -17,6 +17,20 @@ var latestImage = Rule{
 	Explanation: "Such an image can change with no commit, so what runs is not what was reviewed. " +
 		"The rule looks at every kind of container, at image volumes and, in custom resources, at any field named image, " +
 		"whether it holds a reference or a map with a tag. A waiver's key matches the container's name.",
+	Failing: `-- chart/templates/pod.yaml --
+apiVersion: v1
+kind: Pod
+metadata: {name: web}
+spec:
+  containers:
+    - name: web
+      image: "registry.example.com/web:{{ .Values.tag }}"
+-- values.yaml --
+tag: latest
+`,
+	Passing: `-- values.yaml --
+tag: 1.4.2
+`,
 	App: checkLatestImage,
 }
 

@@ -19,6 +19,17 @@ var namespaceSource = Rule{
 	Explanation: "The app's namespace (or its Application's destination), its overlay's namespace and the chart's " +
 		"namespace or namespaceOverride value must agree: kustomize moves objects, but not the names that templates " +
 		"built from .Release.Namespace. Setting it twice alike is a warning, as is an object that is fixed to another namespace.",
+	Failing: `-- render-ci.yaml --
+version: 1
+apps: {web: {namespace: shop, kustomize: {path: overlay}}}
+environments: {prod: {}}
+-- overlay/kustomization.yaml --
+namespace: store
+configMapGenerator: [{name: web}]
+`,
+	Passing: `-- overlay/kustomization.yaml --
+configMapGenerator: [{name: web}]
+`,
 	App: checkNamespaceSource,
 }
 

@@ -20,6 +20,20 @@ var plaintextSecret = Rule{
 		"and literal values of environment variables named like credentials. Empty values, SOPS-encrypted values, SealedSecret, " +
 		"ExternalSecret and vault placeholders pass. While a finding stands, even as a warning, the environment's file is not written; " +
 		"turning the rule off waives every secret. A waiver's key matches the Secret's key or the variable's name.",
+	Failing: `-- manifests/secret.yaml --
+apiVersion: v1
+kind: Secret
+metadata: {name: database}
+stringData:
+  password: hunter2
+`,
+	Passing: `-- manifests/secret.yaml --
+apiVersion: v1
+kind: Secret
+metadata: {name: database}
+stringData:
+  password: <path:kv/data/shop#password>
+`,
 	App: checkPlaintextSecrets,
 }
 

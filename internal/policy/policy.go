@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"sync"
 	"time"
 
 	"render-ci/internal/config"
@@ -19,15 +20,20 @@ type Policy struct {
 	config *config.Config
 	rules  []Rule
 	now    time.Time
+
+	// What is worked out once a run for the schema rule.
+	bodyProblems sync.Map // a CRD body's digest -> func() []schema.Problem
+	supplied     sync.Map // suppliedKey -> func() (*manifest.Object, error)
 }
 
 // New checks a config's policy section. Waivers expire as of now.
 func New(cfg *config.Config, now time.Time) (*Policy, error) {
-	p := &Policy{config: cfg, rules: Rules(), now: now}
-	var known []string
-	for _, rule := range p.rules {
-		known = append(known, rule.ID)
+	custom, err := compileCustomRules(cfg)
+	if err != nil {
+		return nil, err
 	}
+	p := &Policy{config: cfg, rules: append(Rules(), custom...), now: now}
+	known := IDs(p.rules)
 	named := slices.Clone(cfg.Policy.Named)
 	for _, waiver := range cfg.Policy.Waivers {
 		named = append(named, config.Setting{Value: waiver.Rule, At: waiver.At})

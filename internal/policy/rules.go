@@ -29,6 +29,15 @@ func (r Rule) SeverityIn(environment *config.Environment) Severity {
 	return r.Default
 }
 
+// IDs returns the names of some rules.
+func IDs(rules []Rule) []string {
+	ids := make([]string, len(rules))
+	for i, rule := range rules {
+		ids[i] = rule.ID
+	}
+	return ids
+}
+
 // Rules returns the built-in rules, in the order that they run and are listed.
 func Rules() []Rule {
 	return []Rule{
@@ -37,8 +46,16 @@ func Rules() []Rule {
 		namespaceSource,
 		plaintextSecret,
 		nondeterministic,
+		unmatchedPatch,
+		kustomizationInOutput,
+		schemaRule,
+		removedAPI,
+		unlistedFile,
 		patchedValue,
 		unusedValue,
+		crdWithWorkloads,
+		deprecatedField,
 		clusterLookup,
+		unusedWaiver, // last, to see what the others used
 	}
 }

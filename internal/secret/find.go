@@ -125,7 +125,10 @@ func isHarmless(value, secret manifest.Value) bool {
 	return slices.ContainsFunc(forms, func(text string) bool {
 		text = strings.TrimSpace(text)
 		return text == "" || reference.MatchString(text) ||
-			(sopsValue.MatchString(text) && secret.Get("sops").Exists()) ||
-			(bareReference.MatchString(text) && secret.Get("metadata", "annotations", "avp.kubernetes.io/path").Exists())
+			(sopsValue.MatchString(text) && secret.Get("sops").Exists()) || isBareReference(text, secret)
 	})
+}
+
+func isBareReference(text string, object manifest.Value) bool {
+	return bareReference.MatchString(text) && object.Get("metadata", "annotations", "avp.kubernetes.io/path").Exists()
 }

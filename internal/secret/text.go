@@ -48,6 +48,12 @@ func isPlaceholder(text string) bool {
 	return placeholder.MatchString(text) || reference.MatchString(text) || sopsValue.MatchString(text)
 }
 
+// IsFilledLater reports whether SOPS, a vault plugin or envsubst will replace all or part of a text in an object.
+func IsFilledLater(text string, object manifest.Value) bool {
+	return reference.MatchString(text) || sopsValue.MatchString(text) || isBareReference(text, object) ||
+		strings.Contains(text, "${") || strings.Contains(text, "<path:")
+}
+
 // MaskText hides the private keys and the passwords of URLs in any text.
 func MaskText(text string) string {
 	if strings.Contains(text, "PRIVATE KEY") {

@@ -1,0 +1,103 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/types"
+
+	"render-ci/internal/diag"
+	"render-ci/internal/manifest"
+	"render-ci/internal/selection"
+)
+
+var unmatchedPatch = Rule{
+	ID:      "unmatched-patch",
+	Default: Error,
+	Summary: "a patch whose target selects nothing",
+	Explanation: "Kustomize accepts such a patch in silence, so when a chart renames an object the patch just stops applying. " +
+		"A target is judged at the moment that kustomize applies it, through prefixes, renames, bases, components and selectors. " +
+		"An images entry that matches no image is a warning. A patch without a target, or a replicas entry, that matches nothing " +
+		"already fails the render. Remote bases, and patches inside transformer configs, are not judged. " +
+		"A waiver's kind and name match the target's; its key matches the patch's file (the kustomization, for an inline one) or the image's name.",
+	Failing: `-- overlay/kustomization.yaml --
+resources: [account.yaml]
+patches:
+  - target: {kind: ServiceAccount, name: api}
+    patch: '[{"op": "add", "path": "/automountServiceAccountToken", "value": false}]'
+-- overlay/account.yaml --
+{apiVersion: v1, kind: ServiceAccount, metadata: {name: server}}
+`,
+	Passing: `-- overlay/kustomization.yaml --
+resources: [account.yaml]
+patches:
+  - target: {kind: ServiceAccount, name: server}
+    patch: '[{"op": "add", "path": "/automountServiceAccountToken", "value": false}]'
+`,
+	App: checkUnmatchedPatches,
+}
+
+func checkUnmatchedPatches(check *AppCheck) error {
+	for _, overlay := range check.Overlays {
+		entries, proven := selection.Unmatched(check.ctx, overlay, check.Result)
+		if err := check.ctx.Err(); err != nil {
+			return err
+		}
+		for _, entry := range entries {
+			finding := Finding{Source: entry.Kustomization.At(entry.Field)}
+			if finding.Source.Line == 0 && overlay.Spec.Edited.Value != "" {
+				finding.Source = overlay.Spec.Edited.At
+			}
+			var subject string
+			if patch := entry.Patch; patch != nil {
+				finding.Object = manifest.ID{Kind: patch.Target.Kind, Namespace: patch.Target.Namespace, Name: patch.Target.Name}
+				finding.Key, subject = cmp.Or(patch.File, entry.Kustomization.File), "the patch's target ("+describeTarget(patch.Target)+")"
+				finding.Fix = "Correct the target, or remove the patch." + nearestObject(patch.Target, check.Objects, overlay.Inputs)
+			} else {
+				finding = finding.lesser()
+				finding.Key, subject = entry.Image, fmt.Sprintf("the images entry %q", entry.Image)
+				finding.Fix = "Name the image as it is at this point, after any newName of a base, or remove the entry."
+			}
+			if finding.Message = subject + " matches nothing"; !proven {
+				finding = finding.lesser().saying(subject+" may match nothing: the trial build that would tell has failed", "Look for its effect in the rendered file; if it is there, waive this finding.")
+			}
+			check.report(finding)
+		}
+	}
+	return nil
+}
+
+func describeTarget(target *types.Selector) string {
+	var parts []string
+	for _, part := range [][2]string{
+		{"group", target.Group}, {"version", target.Version}, {"kind", target.Kind}, {"namespace", target.Namespace}, {"name", target.Name},
+		{"labelSelector", target.LabelSelector}, {"annotationSelector", target.AnnotationSelector},
+	} {
+		if part[1] != "" {
+			parts = append(parts, part[0]+": "+part[1])
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// nearestObject suggests the name that a target may have meant.
+func nearestObject(target *types.Selector, outputs, inputs []*manifest.Object) string {
+	for _, objects := range [][]*manifest.Object{inputs, outputs} {
+		var names []string
+		for _, object := range objects {
+			if object.Kind == target.Kind {
+				name, _ := manifest.CutHashSuffix(object.ID)
+				names = append(names, name)
+			}
+		}
+		if target.Name != "" && len(names) > 0 && !slices.Contains(names, target.Name) {
+			return fmt.Sprintf(" The nearest %s is named %s.", target.Kind, diag.Nearest(target.Name, names))
+		}
+		if len(names) > 0 {
+			break
+		}
+	}
+	return ""
+}
