@@ -1,9 +1,75 @@
 package report
 
 import (
-	"errors"
+	"crypto/sha256"
+	_ "embed" // the page's parts
+	"encoding/base64"
+	"html/template"
 	"io"
+	"slices"
+	"strings"
+
+	"render-ci/internal/diff"
 )
 
-// HTML is not built yet.
-func HTML(io.Writer, *Report) error { return errors.New("the html format is not supported yet") }
+var (
+	//go:embed html/page.html
+	pageTemplate string
+	//go:embed html/page.css
+	pageStyle string
+	//go:embed html/page.js
+	pageScript string
+)
+
+// htmlPage is what the page's template sees.
+type htmlPage struct {
+	*Report
+	Style  template.CSS
+	Script template.JS
+	// Policy lets the page run its own style and script, and load nothing.
+	Policy    string
+	Summaries []changeSummary
+	Cards     []htmlCard
+	Risks     []diff.Risk
+	Actions   []diff.Action
+}
+
+// htmlCard is one change on the page.
+type htmlCard struct {
+	diff.Shared
+	Open bool
+}
+
+// HTML writes a comparison as one page that needs no other file.
+func HTML(w io.Writer, r *Report) error {
+	// Browsers lay out an open diff when the page loads, and a closed one only on demand.
+	const mostOpenLines, mostOpenPerChange = 3000, 300
+	page := htmlPage{
+		Report: r, Style: template.CSS(pageStyle), Script: template.JS(pageScript), Summaries: summarizeChanges(r),
+		Policy: "default-src 'none'; style-src " + sourceHash(pageStyle) + "; script-src " + sourceHash(pageScript),
+	}
+	budget := mostOpenLines
+	for _, change := range diff.Group(r.Changes) {
+		open := len(change.Lines) <= min(budget, mostOpenPerChange)
+		if open {
+			budget -= len(change.Lines)
+		}
+		page.Cards = append(page.Cards, htmlCard{change, open})
+		page.Risks, page.Actions = append(page.Risks, change.Risks...), append(page.Actions, change.Action)
+	}
+	page.Risks = slices.DeleteFunc(slices.Clone(diff.Risks), func(risk diff.Risk) bool { return !slices.Contains(page.Risks, risk) })
+	page.Actions = slices.Compact(slices.Sorted(slices.Values(page.Actions)))
+	parsed, err := template.New("page").Funcs(template.FuncMap{
+		"text": Printable, "plural": Plural, "short": ShortCommit, "join": strings.Join, "scope": Scope, "table": sideBySide,
+		"problems": GroupProblems, "findings": GroupFindings,
+	}).Parse(pageTemplate)
+	if err != nil {
+		return err
+	}
+	return parsed.Execute(w, page)
+}
+
+func sourceHash(source string) string {
+	sum := sha256.Sum256([]byte(source))
+	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+}

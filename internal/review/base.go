@@ -116,21 +116,21 @@ func environmentOf(cfg *config.Config, name string) *config.Environment {
 	return nil
 }
 
-// objects returns an environment's objects on the base: those committed, or else a render.
+// committed returns the objects in an environment's rendered files on the base, and whether it has such files.
 // Objects that equal one of known are not parsed again.
-func (b *base) objects(ctx context.Context, environment string, known []*manifest.Object) ([]*manifest.Object, []report.Problem) {
+func (b *base) committed(ctx context.Context, environment string, known []*manifest.Object) ([]*manifest.Object, bool, []report.Problem) {
 	main, crds := run.OutputNames(b.output, environment)
 	if b.files[main] == "" {
-		return b.render(ctx, environment)
+		return nil, false, nil
 	}
 	if b.files[crds] == "" && b.files[main].Holds(manifest.Rendered(known)) {
-		return known, nil
+		return known, true, nil
 	}
 	var objects []*manifest.Object
 	for _, name := range []string{crds, main} {
 		text, err := b.text(ctx, name)
 		if err != nil {
-			return nil, []report.Problem{report.NewProblem(environment, "", err)}
+			return nil, false, []report.Problem{report.NewProblem(environment, "", err)}
 		}
 		inFile, err := manifest.ReadRendered(text, name, known, b.head.Options.Bodies)
 		if err == nil && len(inFile) == 0 && name == main && len(objects) == 0 {
@@ -138,11 +138,11 @@ func (b *base) objects(ctx context.Context, environment string, known []*manifes
 		}
 		if err != nil {
 			b.warn(b.problem(report.NewProblem(environment, "", err), "the rendered file is unusable, so the sources are rendered instead"))
-			return b.render(ctx, environment)
+			return nil, false, nil
 		}
 		objects = append(objects, inFile...)
 	}
-	return objects, nil
+	return objects, true, nil
 }
 
 // text returns a file of the output directory, or "" if there is none.

@@ -10,7 +10,6 @@ import (
 
 	"render-ci/internal/diff"
 	"render-ci/internal/gitrepo"
-	"render-ci/internal/manifest"
 	"render-ci/internal/report"
 	"render-ci/internal/run"
 )
@@ -49,11 +48,15 @@ func Compare(ctx context.Context, project *run.Project, options Options) (*repor
 	var mutex sync.Mutex
 	var changes []diff.Change
 	var failures []report.Problem
-	compare := func(environment string, after []*manifest.Object) {
+	compare := func(name string, after run.Environment) { // a copy, as the stale check needs the objects as they are
 		var found []diff.Change
-		before, problems := base.objects(ctx, environment, after)
+		before, committed, problems := base.committed(ctx, name, after.Objects)
+		if !committed && len(problems) == 0 {
+			before, problems = base.render(ctx, name)
+			after.HoldAgainst(before)
+		}
 		if len(problems) == 0 {
-			found = diff.Compare(environment, before, after, project.Config.Noise)
+			found = diff.Compare(name, before, after.Objects, project.Config.Noise)
 		}
 		mutex.Lock()
 		defer mutex.Unlock()
@@ -61,7 +64,7 @@ func Compare(ctx context.Context, project *run.Project, options Options) (*repor
 	}
 	request.Visit = func(_ context.Context, environment *run.Environment) error {
 		if len(environment.Errors) == 0 {
-			compare(environment.Config.Name, environment.Objects)
+			compare(environment.Config.Name, *environment)
 		}
 		return nil
 	}
@@ -71,7 +74,7 @@ func Compare(ctx context.Context, project *run.Project, options Options) (*repor
 	}
 	if len(options.Environments) == 0 && (options.Shard == nil || options.Shard.Index == 1) {
 		for _, environment := range base.removedEnvironments(ctx) {
-			compare(environment, nil)
+			compare(environment, run.Environment{})
 		}
 	}
 	base.markFindings(ctx, result.Findings)
