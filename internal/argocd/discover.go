@@ -2,12 +2,18 @@
 package argocd
 
 import (
+	"cmp"
 	"context"
+	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	"render-ci/internal/config"
 	"render-ci/internal/diag"
+	"render-ci/internal/kubeapi"
 	"render-ci/internal/manifest"
+	"render-ci/internal/secret"
 	"render-ci/internal/source"
 	"render-ci/internal/workspace"
 )
@@ -31,12 +37,301 @@ type Discovery struct {
 // Found is what an environment's argocd key comes to.
 type Found struct {
 	Apps []config.App
-	// Applications are the Applications and ApplicationSets that were read from files, for policy to judge.
+	// Applications are the Applications and ApplicationSets that Apps came from, for policy to judge.
+	// Those among the objects of Apps are left out, as they are judged there.
 	Applications []*manifest.Object
 	// Errors fail the environment, and do not hide the apps that were found. The key is the Application's name, or "".
 	Errors   map[string][]*diag.Error
 	Warnings []diag.Error
 }
 
+// maxDepth is the limit on Applications inside Applications. It ends a chart that renders itself under ever new names.
+const maxDepth = 16
+
+// walk is one discovery in progress.
+type walk struct {
+	Discovery
+	ctx  context.Context
+	argo *config.ArgoCD
+
+	remotes       func() ([]string, error)
+	defaultBranch func() string
+	servedAPIs    func() []string
+
+	// nodes are the Applications that have been taken up, by the name of their app.
+	nodes map[string]*node
+	// parsed holds the Applications and ApplicationSets of each file that has been read.
+	parsed map[string][]*manifest.Object
+	// fromConfigApps are the Applications and ApplicationSets that apps of the config render.
+	fromConfigApps []*manifest.Object
+	// passedOver counts the Applications that the selection or the exclusions left out.
+	passedOver int
+
+	mutex sync.Mutex // guards found
+	found Found
+}
+
+// sighting is an Application or ApplicationSet, and how it was reached.
+type sighting struct {
+	object *manifest.Object
+	// written is the object as its file has it, with lines, or nil if a template made it.
+	written   *manifest.Object
+	ancestors lineage
+}
+
+// node is an Application that gets rendered: to be in the environment, or only to find others in it.
+type node struct {
+	*application
+	from      sighting
+	ancestors lineage
+	selected  bool
+	app       config.App
+	objects   []*manifest.Object
+}
+
 // Discover follows the environment's Applications, and those that they render.
-func (d Discovery) Discover(context.Context) Found { return Found{} }
+func (d Discovery) Discover(ctx context.Context) Found {
+	cluster := d.Environment.Cluster
+	w := &walk{
+		Discovery: d, ctx: ctx, argo: d.Environment.ArgoCD,
+		remotes:       sync.OnceValues(func() ([]string, error) { return Remotes(ctx, d.Checkout) }),
+		defaultBranch: sync.OnceValue(func() string { return defaultBranch(ctx, d.Checkout) }),
+		servedAPIs: sync.OnceValue(func() []string {
+			return slices.Concat(kubeapi.Capabilities(cluster.KubeVersion), cluster.APIVersions)
+		}),
+		nodes: map[string]*node{}, parsed: map[string][]*manifest.Object{}, found: Found{Errors: map[string][]*diag.Error{}},
+	}
+	for level := w.roots(); len(level) > 0 && ctx.Err() == nil; {
+		var nodes []*node
+		for _, sighting := range level {
+			nodes = append(nodes, w.takeUp(sighting)...)
+		}
+		level = w.render(nodes)
+	}
+	return w.finish()
+}
+
+func (w *walk) fail(name string, err error, at diag.Position) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	problem := diag.Locate(err, at)
+	if !slices.ContainsFunc(w.found.Errors[name], func(other *diag.Error) bool { return *other == *problem }) {
+		w.found.Errors[name] = append(w.found.Errors[name], problem)
+	}
+}
+
+func (w *walk) warn(warning *diag.Error) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	w.found.Warnings = append(w.found.Warnings, *warning)
+}
+
+// takeUp returns the Applications that a sighting stands for, and that are still to be rendered.
+func (w *walk) takeUp(from sighting) []*node {
+	object, at := from.object, place{file: from.object.Origin.File}
+	if from.written != nil {
+		at.written = from.written.Head()
+	}
+	if matchesAny(w.argo.Exclude, object.Name) {
+		w.passedOver++
+		return nil
+	}
+	if cycle := from.ancestors.cycleTo(object.Kind, object.Name); len(cycle) > 2 {
+		w.warn(at.errorf("Applications form a cycle: %s", strings.Join(cycle, " > ")).WithFix("break it, unless they are meant to manage each other; each is rendered once"))
+		return nil
+	} else if cycle != nil {
+		return nil // it manages itself, as many roots do
+	}
+	applications, ancestors, err := w.applicationsOf(from, at)
+	if err != nil {
+		w.fail(object.Name, err, at.at())
+	}
+	var nodes []*node
+	for _, application := range applications {
+		n := &node{application: application, from: from, ancestors: ancestors, selected: w.selects(application, ancestors)}
+		excluded := matchesAny(w.argo.Exclude, application.Metadata.Name)
+		if excluded || !n.selected {
+			w.passedOver++
+		}
+		if excluded || (!n.selected && !w.mayHoldApplications(application)) {
+			continue
+		}
+		if isNew, err := w.register(n); err != nil {
+			w.fail(application.Metadata.Name, err, application.place.key("metadata", "name").at())
+		} else if isNew {
+			nodes = append(nodes, n)
+		}
+	}
+	return nodes
+}
+
+func (w *walk) applicationsOf(from sighting, at place) ([]*application, lineage, error) {
+	data, err := from.object.Head().MarshalJSON()
+	if err != nil {
+		return nil, nil, err
+	}
+	if from.object.Kind == applicationKind {
+		one, err := decodeApplication(data, at)
+		if err != nil {
+			return nil, nil, err
+		}
+		return []*application{one}, from.ancestors, nil
+	}
+	var set applicationSet
+	if _, err := decode(data, &set, at); err != nil {
+		return nil, nil, err
+	}
+	generated, err := w.expand(&set, at)
+	if err == nil && len(generated) == 0 {
+		w.warn(at.key("spec", "generators").errorf("ApplicationSet %s generates no Applications", set.Metadata.Name).
+			WithFix("check its paths and selectors, and argocd.clusters; or list it under argocd.exclude"))
+	}
+	return generated, from.ancestors.with(setKind, set.Metadata), err
+}
+
+// register names a node's app, and reports whether it has yet to be followed.
+func (w *walk) register(n *node) (isNew bool, err error) {
+	name := n.Metadata.Name
+	if other := w.nodes[name]; other != nil && !other.deploysLike(n.application) &&
+		other.Metadata.Namespace != "" && n.Metadata.Namespace != "" && other.Metadata.Namespace != n.Metadata.Namespace {
+		name = normalize(n.Metadata.Namespace) + "_" + name // Argo CD's own name for one outside its namespace
+	}
+	switch other := w.nodes[name]; {
+	case slices.ContainsFunc(w.Environment.Apps, func(app config.App) bool { return app.Name == name }):
+		return false, diag.Errorf(diag.Position{}, "Application %s has the name of an app of the config", name).WithFix("rename that app, or "+excludeFix, name)
+	case other != nil && !other.deploysLike(n.application):
+		return false, diag.Errorf(diag.Position{}, "Application %s is defined differently at %s", name, other.place.at()).
+			WithFix("rename one or, if they belong to different installations of Argo CD, list them in different environments")
+	case other != nil && (other.selected || !n.selected):
+		return false, nil
+	case len(n.ancestors) >= maxDepth:
+		return false, diag.Errorf(diag.Position{}, "Applications are nested more than %d deep, starting at %s", maxDepth, n.ancestors[0].Name).
+			WithFix("look for one that renders itself under a new name")
+	case len(w.nodes) >= maxApplications:
+		w.fail("", diag.Errorf(w.argo.At, "more than %d Applications in one environment", maxApplications).WithFix("split it with argocd.select"), w.argo.At)
+		return false, nil
+	}
+	n.app.Name, w.nodes[name] = name, n
+	return true, nil
+}
+
+// render renders one level of Applications, and returns the next.
+func (w *walk) render(nodes []*node) []sighting {
+	failed := make([]bool, len(nodes))
+	var group sync.WaitGroup
+	for i, n := range nodes {
+		group.Go(func() { // each may wait for a download
+			var err error
+			if n.app, err = w.appOf(n.application, n.app.Name); err != nil {
+				failed[i], n.selected = true, false
+				w.fail(n.Metadata.Name, err, n.app.At)
+			}
+		})
+	}
+	group.Wait()
+	var ready []*node
+	var apps []config.App
+	for i, n := range nodes {
+		if !failed[i] {
+			ready, apps = append(ready, n), append(apps, n.app)
+		}
+	}
+	var next []sighting
+	for i, objects := range w.Render(w.ctx, apps) {
+		n := ready[i]
+		n.objects = objects
+		next = append(next, w.sightings(objects, n.ancestors.with(applicationKind, n.Metadata))...)
+	}
+	return next
+}
+
+func (w *walk) finish() Found {
+	var selected []*node
+	for _, n := range w.nodes {
+		if n.selected {
+			selected = append(selected, n)
+		}
+	}
+	slices.SortFunc(selected, func(a, b *node) int { return strings.Compare(a.app.Name, b.app.Name) })
+	if len(selected) == 0 && len(w.found.Errors) == 0 && w.passedOver > 0 {
+		w.fail("", diag.Errorf(w.argo.At, "argocd.select and argocd.exclude leave none of the Applications").WithFix("check their patterns"), w.argo.At)
+	}
+	w.checkDestinations(selected)
+	applications := w.toJudge(selected)
+
+	w.mutex.Lock() // an abandoned ApplicationSet may still be at work
+	defer w.mutex.Unlock()
+	found := Found{Applications: applications, Errors: w.found.Errors}
+	for _, n := range selected {
+		found.Apps = append(found.Apps, n.app)
+	}
+	// A set's Applications share their lines, and so their warnings.
+	said := map[string]bool{}
+	for _, warning := range slices.SortedFunc(slices.Values(w.found.Warnings), func(a, b diag.Error) int {
+		return cmp.Or(strings.Compare(a.At.File, b.At.File), a.At.Line-b.At.Line, strings.Compare(a.Message, b.Message))
+	}) {
+		text := warning.Error()
+		if warning.Fix == pinnedFix { // once for a revision, however many follow it
+			text = warning.Message
+		}
+		if !said[text] {
+			said[text], found.Warnings = true, append(found.Warnings, warning)
+		}
+	}
+	return found
+}
+
+// checkDestinations explains objects that clash only because one environment spans several clusters.
+func (w *walk) checkDestinations(selected []*node) {
+	type holder struct {
+		object  *manifest.Object
+		cluster string
+	}
+	holders := map[manifest.Key]holder{}
+	for _, n := range selected {
+		cluster := w.clusterName(n.application)
+		for _, object := range n.objects {
+			first, taken := holders[object.Key()]
+			if !taken {
+				holders[object.Key()] = holder{object, cluster}
+			} else if first.cluster != cluster && !object.Unnamed && !first.object.Equal(object) {
+				w.fail("", diag.Errorf(w.argo.At, "%s goes to cluster %s from %s and to cluster %s from %s, and one rendered file cannot hold both",
+					object.ID, secret.MaskText(first.cluster), first.object.App, secret.MaskText(cluster), object.App).
+					WithFix("give each cluster an environment, with argocd.select.destinations"), w.argo.At)
+				return
+			}
+		}
+	}
+}
+
+// toJudge returns the objects that the selected Applications came from, unless an app renders them.
+func (w *walk) toJudge(selected []*node) []*manifest.Object {
+	type identity struct{ kind, name string }
+	judged := map[identity]bool{}
+	for _, n := range selected {
+		for _, object := range n.objects {
+			if IsApplication(object) {
+				judged[identity{object.Kind, object.Name}] = true
+			}
+		}
+	}
+	for _, object := range w.fromConfigApps {
+		judged[identity{object.Kind, object.Name}] = true
+	}
+	var objects []*manifest.Object
+	for _, n := range selected {
+		object := n.from.object
+		if written := n.from.written; written != nil && written.Head().Get("spec").Equal(object.Head().Get("spec")) {
+			object = written
+		}
+		if key := (identity{object.Kind, object.Name}); !judged[key] {
+			judged[key], objects = true, append(objects, object)
+		}
+		if object.Kind == setKind {
+			if generated := withFilledRevisions(object, n.application); generated != nil {
+				objects = append(objects, generated)
+			}
+		}
+	}
+	return objects
+}

@@ -1,0 +1,170 @@
+package argocd
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+	"text/template"
+
+	"render-ci/internal/diag"
+	"render-ci/internal/manifest"
+)
+
+type applicationSet struct {
+	Metadata metadata `json:"metadata"`
+	Spec     struct {
+		GoTemplate        bool              `json:"goTemplate"`
+		GoTemplateOptions []string          `json:"goTemplateOptions"`
+		Generators        []json.RawMessage `json:"generators"`
+		Template          map[string]any    `json:"template"`
+		TemplatePatch     string            `json:"templatePatch"`
+	} `json:"spec"`
+}
+
+// expansion turns one ApplicationSet into Applications.
+type expansion struct {
+	*walk
+	*templater
+	set   *applicationSet
+	place place
+}
+
+// expand returns the Applications of a set. Templates cannot be interrupted, so work that runs
+// past the time limit is abandoned, and ends with the process.
+func (w *walk) expand(set *applicationSet, at place) ([]*application, error) {
+	for i, option := range set.Spec.GoTemplateOptions {
+		if !slices.Contains(goTemplateOptions, option) {
+			return nil, at.key("spec", "goTemplateOptions").index(i).errorf("unknown template option %q", option).WithFix("%s", diag.Suggest(option, goTemplateOptions))
+		}
+	}
+	e := &expansion{w, &templater{set.Spec.GoTemplate, set.Spec.GoTemplateOptions, map[string]*template.Template{}}, set, at}
+	type outcome struct {
+		applications []*application
+		err          error
+	}
+	done := make(chan outcome, 1)
+	go func() {
+		applications, err := e.applications()
+		done <- outcome{applications, err}
+	}()
+	ctx, cancel := context.WithTimeout(w.ctx, w.Timeout)
+	defer cancel()
+	select {
+	case result := <-done:
+		return result.applications, result.err
+	case <-ctx.Done():
+		return nil, at.errorf("ApplicationSet %s did not end within %s", set.Metadata.Name, w.Timeout).WithFix("look for a template that loops without end, or raise --timeout")
+	}
+}
+
+func (e *expansion) applications() ([]*application, error) {
+	var applications []*application
+	names := map[string]bool{}
+	for i, data := range e.set.Spec.Generators {
+		at := e.place.key("spec", "generators").index(i)
+		outputs, err := e.generate(data, at, 0)
+		if err != nil {
+			return nil, err
+		}
+		for _, output := range outputs {
+			for _, values := range output.parameters {
+				application, err := e.instantiate(withDefaults(output.template, e.set.Spec.Template), values)
+				if err != nil {
+					return nil, err
+				}
+				name := application.Metadata.Name
+				if names[name] {
+					return nil, application.place.key("metadata", "name").errorf("ApplicationSet %s generates the name %s twice", e.set.Metadata.Name, name).
+						WithFix("put a parameter in the name that tells them apart")
+				}
+				names[name], applications = true, append(applications, application)
+			}
+		}
+	}
+	return applications, nil
+}
+
+// withDefaults fills what a generator's template leaves empty from the set's.
+func withDefaults(own, defaults map[string]any) map[string]any {
+	merged := map[string]any{}
+	maps.Copy(merged, defaults)
+	for key, value := range own {
+		switch value := value.(type) {
+		case map[string]any:
+			below, _ := merged[key].(map[string]any)
+			merged[key] = withDefaults(value, below)
+		case []any:
+			if len(value) > 0 {
+				merged[key] = value
+			}
+		default:
+			if value != nil && value != "" && value != false {
+				merged[key] = value
+			}
+		}
+	}
+	return merged
+}
+
+func (e *expansion) instantiate(template map[string]any, values parameters) (*application, error) {
+	at := e.place.key("spec", "template")
+	filled, err := e.fillAll(template, values, at)
+	if err != nil {
+		return nil, err
+	}
+	data, err := json.Marshal(filled)
+	if err != nil {
+		return nil, err
+	}
+	var unpatched application
+	if _, err := decode(data, &unpatched, at); err != nil {
+		return nil, err
+	}
+	if data, err = e.patch(data, values); err != nil {
+		return nil, diag.Locate(err, e.place.key("spec", "templatePatch").at())
+	}
+	generated, err := decodeApplication(data, at)
+	if err != nil {
+		return nil, err
+	}
+	generated.Spec.Project, generated.Metadata.Namespace = unpatched.Spec.Project, e.set.Metadata.Namespace
+	return generated, nil
+}
+
+// patch applies templatePatch. No list that rendering reads has a merge key, so Argo CD's
+// strategic merge comes to a plain merge patch.
+func (e *expansion) patch(application []byte, values parameters) ([]byte, error) {
+	text, err := e.fill(e.set.Spec.TemplatePatch, values)
+	if err != nil {
+		return nil, err
+	}
+	documents, err := manifest.ParseValues(text, diag.Position{})
+	if err != nil || len(documents) == 0 || documents[0].IsNull() {
+		return application, err
+	}
+	return mergePatch(application, documents[0])
+}
+
+// withFilledRevisions returns, for policy to judge, a generated Application cut down to the sources
+// whose revision the set leaves to a parameter. It keeps the set's lines. It is nil if there are none.
+func withFilledRevisions(set *manifest.Object, generated *application) *manifest.Object {
+	spec, judged := set.Head().Get("spec", "template", "spec"), false
+	for _, source := range slices.Backward(generated.sources()) {
+		field := source.place.path[len(generated.place.path)+1:]
+		var filled sourceSpec
+		if _, err := decode(source.data, &filled, source.place); err == nil && strings.Contains(spec.At(field).Get("targetRevision").Text(), "{{") {
+			spec, judged = spec.With(field.Key("targetRevision"), manifest.String(cmp.Or(filled.TargetRevision, "HEAD"))), true
+		} else {
+			spec = spec.With(field, manifest.Value{})
+		}
+	}
+	if !judged {
+		return nil
+	}
+	return set.With(manifest.Keys("kind"), manifest.String(applicationKind)).
+		With(manifest.Keys("metadata", "name"), manifest.String(generated.Metadata.Name)).
+		With(manifest.Keys("spec"), spec)
+}

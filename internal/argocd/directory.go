@@ -1,0 +1,100 @@
+package argocd
+
+import (
+	"encoding/json"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/gobwas/glob"
+
+	"render-ci/internal/config"
+	"render-ci/internal/diag"
+	"render-ci/internal/manifest"
+)
+
+type directorySpec struct {
+	Recurse                bool   `json:"recurse,omitempty"`
+	Include                string `json:"include,omitempty"`
+	Exclude                string `json:"exclude,omitempty"`
+	DisableExtensionFilter bool   `json:"disableExtensionFilter,omitempty"`
+	Jsonnet                struct {
+		ExtVars []json.RawMessage `json:"extVars,omitempty"`
+		TLAs    []json.RawMessage `json:"tlas,omitempty"`
+		Libs    []string          `json:"libs,omitempty"`
+	} `json:"jsonnet,omitzero"`
+}
+
+const skipMarker = "+argocd:skip-file-rendering"
+
+// directorySource lists the files that Argo CD would take from a plain directory.
+func (s *appSource) directorySource() (config.Source, error) {
+	wanted, err := s.fileFilter()
+	if err != nil {
+		return config.Source{}, err
+	}
+	entries, err := s.scan(s.dir, func(entry) bool { return s.Directory.Recurse })
+	if err != nil {
+		return config.Source{}, err
+	}
+	at, name := s.place.key("path"), s.application.Metadata.Name
+	var plain config.Source
+	for _, file := range entries {
+		if file.isDir || !wanted(file.relative) {
+			continue
+		}
+		if s.isOutput(file.name) {
+			s.warnOfOutput(at)
+			continue
+		}
+		text, err := s.Files.ReadText(file.name)
+		switch {
+		case err != nil:
+			return plain, diag.Locate(err, at.at())
+		case strings.Contains(text, skipMarker):
+		case path.Ext(file.name) == ".jsonnet":
+			return plain, at.errorf("Application %s uses Jsonnet (%s), which render-ci does not evaluate", name, file.name).WithFix(excludeFix, name)
+		case path.Ext(file.name) == ".json" || isMeantAsManifest(text):
+			plain.Manifests = append(plain.Manifests, config.Setting{Value: file.name, At: at.at()})
+		}
+	}
+	if len(plain.Manifests) == 0 {
+		s.warn(at.errorf("%s has no manifests for Application %s", s.dir, name).WithFix("check the path, and directory.recurse, include and exclude"))
+	}
+	return plain, nil
+}
+
+func (s *appSource) fileFilter() (func(relative string) bool, error) {
+	patterns := map[string]glob.Glob{}
+	for _, option := range []struct{ key, pattern string }{{"include", s.Directory.Include}, {"exclude", s.Directory.Exclude}} {
+		if option.pattern == "" {
+			continue
+		}
+		var err error
+		if patterns[option.key], err = glob.Compile(option.pattern); err != nil {
+			return nil, s.place.key("directory", option.key).errorf("%q is not a valid pattern", option.pattern).WithFix("close its brackets and braces")
+		}
+	}
+	include, exclude := patterns["include"], patterns["exclude"]
+	return func(relative string) bool {
+		return (s.Directory.DisableExtensionFilter || slices.Contains([]string{".yaml", ".yml", ".json", ".jsonnet"}, path.Ext(relative))) &&
+			(include == nil || include.Match(relative)) && (exclude == nil || !exclude.Match(relative))
+	}, nil
+}
+
+// isMeantAsManifest tells the YAML that Argo CD deploys or fails on from what it passes over, such as a values file.
+func isMeantAsManifest(text string) bool {
+	if strings.Contains(text, "apiVersion:") && strings.Contains(text, "kind:") && strings.Contains(text, "metadata:") {
+		return true
+	}
+	for _, document := range manifest.Split(text, diag.Position{}) {
+		values, err := manifest.ParseValues(document.Text, document.Start)
+		if err != nil {
+			return false
+		}
+		if len(values) > 0 && !values[0].IsNull() {
+			return values[0].Get("kind").Text() != ""
+		}
+	}
+	return false
+}

@@ -1,0 +1,309 @@
+package argocd
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"helm.sh/helm/v3/pkg/chart/loader"
+	kubeyaml "sigs.k8s.io/yaml"
+
+	"render-ci/internal/config"
+	"render-ci/internal/diag"
+	"render-ci/internal/manifest"
+	"render-ci/internal/source"
+	"render-ci/internal/workspace"
+)
+
+type helmSpec struct {
+	ValueFiles              []string        `json:"valueFiles,omitempty"`
+	IgnoreMissingValueFiles bool            `json:"ignoreMissingValueFiles,omitempty"`
+	Values                  string          `json:"values,omitempty"`
+	ValuesObject            json.RawMessage `json:"valuesObject,omitempty"`
+	Parameters              []struct {
+		Name        string `json:"name"`
+		Value       string `json:"value"`
+		ForceString bool   `json:"forceString"`
+	} `json:"parameters,omitempty"`
+	FileParameters []struct {
+		Name string `json:"name"`
+		Path string `json:"path"`
+	} `json:"fileParameters,omitempty"`
+	ReleaseName          string   `json:"releaseName,omitempty"`
+	Namespace            string   `json:"namespace,omitempty"`
+	KubeVersion          string   `json:"kubeVersion,omitempty"`
+	APIVersions          []string `json:"apiVersions,omitempty"`
+	SkipCRDs             bool     `json:"skipCrds,omitempty"`
+	SkipTests            bool     `json:"skipTests,omitempty"`
+	SkipSchemaValidation bool     `json:"skipSchemaValidation,omitempty"`
+	Version              string   `json:"version,omitempty"`
+	PassCredentials      bool     `json:"passCredentials,omitempty"`
+}
+
+// chartRef returns the chart of a source in a chart repository or a registry.
+func (s *appSource) chartRef() source.Ref {
+	ref := source.Ref{Kind: source.Chart, URL: strings.TrimSuffix(s.RepoURL, "/"), Name: s.Chart, Version: s.TargetRevision}
+	switch parent, last := path.Split(ref.URL); {
+	case !strings.Contains(ref.URL, "://"):
+		ref.URL = "oci://" + ref.URL
+	case strings.HasPrefix(ref.URL, "oci://") && (s.Chart == "" || s.Chart == last):
+		ref.URL, ref.Name = strings.TrimSuffix(parent, "/"), last
+	}
+	return ref
+}
+
+func (s *appSource) chartSource() (config.Source, error) {
+	switch name := s.application.Metadata.Name; {
+	case s.RepoURL == "":
+		return config.Source{}, s.place.errorf("%s has no repoURL", s.place.path).WithFix("add it")
+	case s.TargetRevision == "" || s.TargetRevision == "HEAD":
+		return config.Source{}, s.place.key("targetRevision").errorf("the chart of Application %s has no version, which Argo CD refuses", name).WithFix("set targetRevision")
+	case !isEmpty(s.Kustomize) || !isEmpty(s.Directory) || (s.Chart == "" && path.Clean(s.Path) != "."):
+		return config.Source{}, s.place.errorf("Application %s takes a package as something other than a Helm chart", name).WithFix(excludeFix, name)
+	}
+	ref := s.chartRef()
+	return s.helmSource(config.Helm{
+		Repo:    config.Setting{Value: ref.URL, At: s.place.key("repoURL").at()},
+		Chart:   config.Setting{Value: ref.Name, At: s.place.key("chart").at()},
+		Version: config.Setting{Value: ref.Version, At: s.place.key("targetRevision").at()},
+	})
+}
+
+// helmSource gives a chart the flags of Argo CD's `helm template`.
+func (s *appSource) helmSource(helm config.Helm) (config.Source, error) {
+	spec, at := s.Helm, s.place.key("helm")
+	helm.Release, helm.Namespace, helm.Hooks = cmp.Or(spec.ReleaseName, s.application.Metadata.Name), spec.Namespace, config.HooksArgoCD
+	helm.SkipCRDs, helm.SkipTests, helm.SkipSchemaValidation = spec.SkipCRDs, spec.SkipTests, spec.SkipSchemaValidation
+	var err error
+	if helm.Cluster, err = s.clusterFor(spec.KubeVersion, spec.APIVersions, at); err != nil {
+		return config.Source{}, err
+	}
+	files, err := s.valueFiles(at.key("valueFiles"))
+	if err != nil {
+		return config.Source{}, err
+	}
+	inline, err := s.inlineValues(at)
+	if err != nil {
+		return config.Source{}, err
+	}
+	parameters, err := s.parameters(at)
+	helm.Values = slices.Concat(files, inline, parameters)
+	return config.Source{Helm: &helm}, err
+}
+
+// helmFile is a file of values: one of the workspace or, with its text, one inside a packaged chart.
+type helmFile struct {
+	name      string
+	inPackage bool
+	text      string
+}
+
+func isGlob(name string) bool { return strings.ContainsAny(name, "*?[") }
+
+// findFiles returns the existing files that an entry of valueFiles or fileParameters names, and what it looked for.
+func (s *appSource) findFiles(written string, at place) (files []helmFile, sought string, err error) {
+	root, dir := s.tree.root, s.dir
+	first, rest, _ := strings.Cut(written, "/")
+	if lender := s.refs[first]; lender != nil {
+		if lender.Chart != "" {
+			return nil, "", lender.place.key("ref").errorf("a chart source cannot have a ref").WithFix("keep the values in a git repository")
+		}
+		lent, err := lender.openTree()
+		if err != nil {
+			return nil, "", err
+		}
+		root, dir, written = lent.root, lent.root, rest
+	} else if strings.HasPrefix(first, "$") && !strings.Contains(first, "ARGOCD_") {
+		return nil, "", at.errorf("no source has the ref %q", first[1:]).WithFix("add one to spec.sources with ref: %s", first[1:])
+	}
+	sought = s.expand(written, at)
+	switch scheme, _, isURL := strings.Cut(sought, "://"); {
+	case isURL && (scheme == "http" || scheme == "https"):
+		name, _, err := s.mount(source.Ref{Kind: source.File, URL: sought})
+		return []helmFile{{name: name}}, name, err
+	case isURL:
+		return nil, "", at.errorf("a %s:// file needs a Helm plugin, which only Argo CD's repo server can run", scheme).WithFix(excludeFix, s.application.Metadata.Name)
+	case root == "":
+		files, err = s.findInPackage(path.Clean(strings.TrimPrefix(sought, "/")))
+		return files, sought + " in chart " + s.chartRef().Name, err
+	case path.IsAbs(sought):
+		dir, sought = root, "."+sought
+	}
+	sought = s.Files.Join(dir, sought)
+	names, err := s.Files.Glob(sought)
+	slices.SortStableFunc(names, filesBeforeDirectories)
+	for _, name := range names {
+		files = append(files, helmFile{name: name})
+	}
+	return files, sought, err
+}
+
+// filesBeforeDirectories is the order of Argo CD's globs: a directory's own files, then each subdirectory's.
+func filesBeforeDirectories(a, b string) int {
+	return slices.Compare(strings.Split(path.Dir(a), "/"), strings.Split(path.Dir(b), "/"))
+}
+
+func (s *appSource) findInPackage(pattern string) ([]helmFile, error) {
+	name, _, err := s.mount(s.chartRef())
+	if err != nil {
+		return nil, diag.Locate(err, s.place.key("chart").at())
+	}
+	archive, err := s.Files.ReadFile(name)
+	if err != nil {
+		return nil, err
+	}
+	members, err := loader.LoadArchiveFiles(bytes.NewReader(archive))
+	if err != nil {
+		return nil, s.place.key("chart").errorf("chart %s cannot be unpacked: %v", s.chartRef().Name, err)
+	}
+	var files []helmFile
+	for _, member := range members {
+		if matched, _ := doublestar.Match(pattern, member.Name); matched {
+			text, err := workspace.Text(member.Data)
+			if err != nil {
+				return nil, err
+			}
+			files = append(files, helmFile{member.Name, true, text})
+		}
+	}
+	slices.SortFunc(files, func(a, b helmFile) int {
+		return cmp.Or(filesBeforeDirectories(a.name, b.name), strings.Compare(a.name, b.name))
+	})
+	return files, nil
+}
+
+// valueFiles lists each file once, at its first place. A file that is named outright keeps that place, not a glob's.
+func (s *appSource) valueFiles(at place) ([]config.Values, error) {
+	found, named := make([][]helmFile, len(s.Helm.ValueFiles)), map[helmFile]bool{}
+	for i, written := range s.Helm.ValueFiles {
+		files, sought, err := s.findFiles(written, at.index(i))
+		if err != nil {
+			return nil, diag.Locate(err, at.index(i).at())
+		}
+		if len(files) == 0 && !s.Helm.IgnoreMissingValueFiles {
+			return nil, at.index(i).errorf("%s not found", sought).WithFix("correct the path, or set helm.ignoreMissingValueFiles")
+		}
+		if found[i] = files; len(files) == 1 && !isGlob(written) {
+			named[files[0]] = true
+		}
+	}
+	var layers []config.Values
+	listed := map[helmFile]bool{}
+	for i, files := range found {
+		for _, file := range files {
+			if listed[file] || (named[file] && isGlob(s.Helm.ValueFiles[i])) {
+				continue
+			}
+			listed[file] = true
+			layer := config.Values{Kind: config.ValuesFile, At: at.index(i).at(), File: file.name}
+			if file.inPackage {
+				layer = config.Values{Kind: config.ValuesInline, At: layer.At, Text: file.text, Lines: allAt(file.text, layer.At.Line)}
+			}
+			layers = append(layers, layer)
+		}
+	}
+	return layers, nil
+}
+
+// allAt maps every line of a text to one line.
+func allAt(text string, line int) map[int]int {
+	lines := map[int]int{}
+	for i := range strings.Count(text, "\n") + 1 {
+		lines[i+1] = line
+	}
+	return lines
+}
+
+// inlineValues returns valuesObject or, only without that, values.
+func (s *appSource) inlineValues(helm place) ([]config.Values, error) {
+	if !isSet(s.Helm.ValuesObject) {
+		if s.Helm.Values == "" {
+			return nil, nil
+		}
+		at := helm.key("values").decisive()
+		return []config.Values{{Kind: config.ValuesInline, At: at.at(), Text: s.Helm.Values, Lines: s.blockLines(at)}}, nil
+	}
+	if s.Helm.Values != "" {
+		s.warn(helm.key("values").errorf("helm.values does nothing, because helm.valuesObject replaces it").WithFix("move these values into valuesObject"))
+	}
+	at := helm.key("valuesObject").decisive()
+	text, err := kubeyaml.JSONToYAML(s.Helm.ValuesObject)
+	if err != nil {
+		return nil, at.errorf("helm.valuesObject cannot be written as a values file").WithFix("move the values into one")
+	}
+	layer := config.Values{Kind: config.ValuesInline, At: at.at(), Text: string(text), Lines: map[int]int{}}
+	documents, err := manifest.ParseValues(layer.Text, diag.Position{Line: 1})
+	for _, values := range documents {
+		values.Walk(func(field manifest.Path, _ manifest.Value) bool {
+			layer.Lines[values.KeyLine(field)] = at.below(field).at().Line
+			return true
+		})
+	}
+	return []config.Values{layer}, err
+}
+
+// blockLines maps the lines of helm.values to the file's, which works when it is a literal block.
+func (s *appSource) blockLines(at place) map[int]int {
+	start := at.at().Line
+	lines, written := allAt(s.Helm.Values, start), strings.Split(at.value().Text(), "\n")
+	if len(written) != len(lines) { // a template has added lines
+		return lines
+	}
+	text, _ := s.Files.ReadText(at.file) // without it, no line is matched
+	inFile := strings.Split(text, "\n")
+	for i, line := range written {
+		if start+i < len(inFile) && strings.TrimSpace(inFile[start+i]) == strings.TrimSpace(line) {
+			lines[i+1] = start + i + 1
+		}
+	}
+	return lines
+}
+
+// parameters returns the layers of --set, --set-string and --set-file. Of a repeated name the last counts.
+func (s *appSource) parameters(helm place) ([]config.Values, error) {
+	type flag struct {
+		kind config.ValuesKind
+		key  string
+	}
+	layers := map[flag]config.Values{}
+	for i, parameter := range s.Helm.Parameters {
+		at := helm.key("parameters").index(i)
+		layer := config.Values{Kind: config.ValuesSet, At: at.at(), Key: parameter.Name, Text: escapeCommas(s.expand(parameter.Value, at))}
+		if parameter.ForceString {
+			layer.Kind = config.ValuesSetString
+		}
+		layers[flag{layer.Kind, layer.Key}] = layer
+	}
+	for i, parameter := range s.Helm.FileParameters {
+		at := helm.key("fileParameters").index(i)
+		files, sought, err := s.findFiles(parameter.Path, at)
+		if err != nil {
+			return nil, diag.Locate(err, at.at())
+		} else if len(files) != 1 {
+			return nil, diag.Locate(workspace.NotFound(sought), at.at())
+		}
+		layer := config.Values{Kind: config.ValuesSetFile, At: at.at(), Key: parameter.Name, File: files[0].name}
+		if files[0].inPackage {
+			layer.Kind, layer.File, layer.Text = config.ValuesSetString, "", strings.NewReplacer(`\`, `\\`, ",", `\,`, "{", `\{`).Replace(files[0].text)
+		}
+		layers[flag{config.ValuesSetFile, layer.Key}] = layer
+	}
+	var ordered []config.Values
+	for _, key := range slices.SortedFunc(maps.Keys(layers), func(a, b flag) int { return cmp.Or(cmp.Compare(a.kind, b.kind), strings.Compare(a.key, b.key)) }) {
+		ordered = append(ordered, layers[key])
+	}
+	return ordered, nil
+}
+
+// escapeCommas keeps a parameter one value, unless it is a list in braces.
+func escapeCommas(value string) string {
+	if strings.HasPrefix(value, "{") && strings.HasSuffix(value, "}") {
+		return value
+	}
+	return strings.ReplaceAll(strings.ReplaceAll(value, `\,`, ","), ",", `\,`)
+}

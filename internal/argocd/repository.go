@@ -1,0 +1,173 @@
+package argocd
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"render-ci/internal/diag"
+	"render-ci/internal/source"
+	"render-ci/internal/workspace"
+)
+
+var addressParts = regexp.MustCompile(`^(?:[a-z+]+://(?:[^/]*@)?([^/:]*)(?::\d*)?|(?:[^/]*@)?([^/:]+):)(.*)$`)
+
+// repositoryKey is what all spellings of a git URL have in common.
+func repositoryKey(address string) string {
+	address = strings.TrimSuffix(strings.TrimRight(strings.ToLower(strings.TrimSpace(address)), "/"), ".git")
+	parts := addressParts.FindStringSubmatch(address)
+	if parts == nil {
+		return address
+	}
+	host, name := parts[1]+parts[2], "/"+strings.TrimLeft(parts[3], "/")
+	for _, alias := range []string{"www.", "ssh.", "altssh."} {
+		host = strings.TrimPrefix(host, alias)
+	}
+	if host == "dev.azure.com" {
+		name = strings.Replace(strings.TrimPrefix(name, "/v3"), "/_git/", "/", 1)
+	}
+	if strings.HasPrefix(name, "/scm/") { // Bitbucket Data Center has it over HTTP, and not over SSH
+		name = strings.TrimPrefix(name, "/scm")
+	}
+	return host + name
+}
+
+// SameRepository reports whether two git URLs name one repository, whatever their protocol, user and case.
+func SameRepository(a, b string) bool { return repositoryKey(a) == repositoryKey(b) }
+
+// Remotes returns the URLs of the git remotes of the work tree at dir. They may hold credentials.
+func Remotes(ctx context.Context, dir string) ([]string, error) {
+	if _, err := os.Lstat(filepath.Join(dir, ".git")); err != nil {
+		return nil, nil
+	}
+	output, err := exec.CommandContext(ctx, "git", "-C", dir, "config", "--local", "--get-regexp", `^remote\..*\.url$`).Output()
+	if exit, ok := errors.AsType[*exec.ExitError](err); err != nil && (!ok || exit.ExitCode() != 1) { // 1 means none
+		return nil, diag.Errorf(diag.Position{}, "git cannot list this repository's remotes: %v", err).
+			WithFix("see what `git remote -v` says here, or list every URL of this repository under argocd.repoURLs")
+	}
+	var addresses []string
+	for line := range strings.Lines(string(output)) {
+		_, address, _ := strings.Cut(strings.TrimSpace(line), " ")
+		addresses = append(addresses, address)
+	}
+	return addresses, nil
+}
+
+// defaultBranch returns the branch that origin's HEAD is, or "" if the clone does not say.
+func defaultBranch(ctx context.Context, dir string) string {
+	output, _ := exec.CommandContext(ctx, "git", "-C", dir, "symbolic-ref", "--quiet", "refs/remotes/origin/HEAD").Output()
+	return strings.TrimPrefix(strings.TrimSpace(string(output)), "refs/remotes/origin/")
+}
+
+// tree is a repository's files: the working tree, or a download.
+type tree struct {
+	// root is a workspace name.
+	root string
+	// commit is "" for the working tree.
+	commit string
+}
+
+func (w *walk) isThisRepository(address string) (bool, error) {
+	for _, listed := range w.argo.RepoURLs {
+		if SameRepository(listed.Value, address) {
+			return true, nil
+		}
+	}
+	remotes, err := w.remotes()
+	if len(w.argo.RepoURLs) > 0 {
+		err = nil // the config has said which repository this is
+	}
+	return slices.ContainsFunc(remotes, func(remote string) bool { return SameRepository(remote, address) }), err
+}
+
+const pinnedFix = "expect a change to reach the cluster only when that revision has it"
+
+// open returns a git repository's files. at is the map that has repoURL and, under revisionKey, the revision.
+func (w *walk) open(address, revision string, at place, revisionKey string) (tree, error) {
+	if address == "" {
+		return tree{}, at.errorf("%s has no repoURL", at.path).WithFix("add it")
+	}
+	here, err := w.isThisRepository(address)
+	if err != nil {
+		return tree{}, diag.Locate(err, at.key("repoURL").at())
+	}
+	if here {
+		branch := strings.TrimPrefix(revision, "refs/heads/")
+		if !slices.Contains([]string{"", "HEAD", "main", "master"}, branch) && branch != w.defaultBranch() {
+			w.warn(at.key(revisionKey).errorf("this repository is rendered from the working tree, while Argo CD follows %q", revision).WithFix(pinnedFix))
+		}
+		return tree{root: w.Files.FromRoot(".")}, nil
+	}
+	if revision == "HEAD" {
+		revision = ""
+	}
+	root, resolved, err := w.mount(source.Ref{Kind: source.Git, URL: address, Version: revision})
+	if err != nil {
+		problem := *diag.Locate(err, at.key("repoURL").at())
+		problem.Fix = strings.TrimPrefix(problem.Fix+"; if it is this repository, list its URL under argocd.repoURLs", "; ")
+		return tree{}, &problem
+	}
+	return tree{root, resolved.Version}, nil
+}
+
+func (w *walk) mount(ref source.Ref) (string, source.Resolved, error) {
+	resolved, err := w.Sources.Resolve(w.ctx, ref)
+	if err != nil {
+		return "", resolved, err
+	}
+	name, err := w.Files.Mount(resolved.Label, resolved.Path)
+	return name, resolved, err
+}
+
+// isOutput reports whether a name is render-ci's own output, which cannot also be its input.
+func (w *walk) isOutput(name string) bool {
+	dir := w.Config.Output.Dir
+	return name == dir || strings.HasPrefix(name, dir+"/")
+}
+
+func (w *walk) warnOfOutput(at place) {
+	w.warn(at.errorf("this takes in %s, so Argo CD would deploy the rendered files as well; they are left out here", w.Config.Output.Dir).
+		WithFix("exclude that directory, or move output.dir"))
+}
+
+// entry is a file or directory, with its path from the directory that a scan started in.
+type entry struct {
+	name, relative string
+	isDir          bool
+}
+
+// scan lists what is below dir in lexical order, and goes into the directories that enter accepts.
+// Like Argo CD, it follows no symlink to a directory. What cannot be looked at is listed as a file,
+// so that it is an error only if it is read.
+func (w *walk) scan(dir string, enter func(entry) bool) ([]entry, error) {
+	var entries []entry
+	var visit func(dir, relative string) error
+	visit = func(dir, relative string) error {
+		_, resolvedDir, _ := w.Files.Stat(dir) // ReadDir gives the same error
+		bases, err := w.Files.ReadDir(dir)
+		if err != nil {
+			return err
+		}
+		for _, base := range bases {
+			found := entry{name: w.Files.Join(dir, base), relative: path.Join(relative, base)}
+			kind, resolved, _ := w.Files.Stat(found.name)
+			if found.isDir = kind == workspace.Directory; found.isDir && resolved != w.Files.Join(resolvedDir, base) {
+				continue
+			}
+			if entries = append(entries, found); found.isDir && enter(found) {
+				if err := visit(found.name, found.relative); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	}
+	err := visit(dir, "")
+	return entries, err
+}

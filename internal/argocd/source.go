@@ -1,0 +1,263 @@
+package argocd
+
+import (
+	"cmp"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	"k8s.io/apimachinery/pkg/util/version"
+	"sigs.k8s.io/kustomize/api/konfig"
+
+	"render-ci/internal/config"
+	"render-ci/internal/diag"
+	"render-ci/internal/manifest"
+	"render-ci/internal/workspace"
+)
+
+const excludeFix = "list %s under argocd.exclude to go on without it"
+
+// appSource is one source of an Application, on its way to becoming a config.Source.
+type appSource struct {
+	*walk
+	sourceSpec
+	application *application
+	app         *config.App
+	raw         rawSource
+	place       place
+	// refs are the Application's sources that have a ref, by "$" and that name.
+	refs map[string]*appSource
+	// tree and dir are the repository and the source's directory in it. A chart source has neither.
+	tree tree
+	dir  string
+}
+
+// appOf returns the app that an Application comes to.
+func (w *walk) appOf(application *application, name string) (config.App, error) {
+	app := w.newApp(name, application.place.key("metadata", "name").at())
+	app.Keep = w.argo.Keep[application.Metadata.Name]
+	if namespace := application.Spec.Destination.Namespace; namespace != "" {
+		app.Namespace = config.Setting{Value: namespace, At: application.place.key("spec", "destination", "namespace").at()}
+	}
+	var sources []*appSource
+	refs := map[string]*appSource{}
+	for _, raw := range application.sources() {
+		s := &appSource{walk: w, application: application, app: &app, raw: raw, place: raw.place, refs: refs}
+		if err := s.decode(); err != nil {
+			return app, err
+		}
+		if sources = append(sources, s); s.Ref == "" {
+			continue
+		}
+		if refs["$"+s.Ref] != nil {
+			return app, s.place.key("ref").errorf("two sources have the ref %q", s.Ref).WithFix("rename one")
+		}
+		refs["$"+s.Ref] = s
+	}
+	if len(sources) == 0 {
+		return app, application.place.key("spec").errorf("Application %s has no source", name).WithFix("give it spec.source or spec.sources")
+	}
+	for _, s := range sources {
+		if len(application.Spec.Sources) > 0 && s.Path == "" && s.Chart == "" {
+			continue // it only lends its files
+		}
+		converted, err := s.convert()
+		if err != nil {
+			return app, diag.Locate(err, s.place.at())
+		}
+		app.Sources = append(app.Sources, converted)
+	}
+	return app, nil
+}
+
+func (w *walk) newApp(name string, at diag.Position) config.App {
+	return config.App{Name: name, Environment: w.Environment.Name, At: at, Cluster: w.Environment.Cluster, Tools: w.Config.Tools, ArgoCD: true}
+}
+
+func (s *appSource) decode() error {
+	s.sourceSpec = sourceSpec{}
+	unknown, err := decode(s.raw.data, &s.sourceSpec, s.place)
+	for _, field := range unknown {
+		inSource, _ := manifest.ParsePath(field) // with none, the warning is at the source
+		s.warn(s.place.below(inSource).errorf("a source has no field %s, so it does nothing", field).WithFix("correct its spelling or indentation"))
+	}
+	return err
+}
+
+func (s *appSource) convert() (config.Source, error) {
+	if s.Plugin != nil {
+		return config.Source{}, s.pluginError()
+	}
+	if s.Chart != "" || strings.HasPrefix(s.RepoURL, "oci://") {
+		return s.chartSource()
+	}
+	var err error
+	if s.tree, err = s.openTree(); err != nil {
+		return config.Source{}, err
+	}
+	at := s.place.key("path")
+	if path.IsAbs(s.Path) {
+		return config.Source{}, at.errorf("the path %s is absolute, which Argo CD refuses", s.Path).WithFix("write it from the repository's root, without the leading /")
+	}
+	if s.dir = s.Files.Join(s.tree.root, s.Path); s.isOutput(s.dir) {
+		return config.Source{}, nil // it deploys what render-ci writes
+	}
+	if kind, _, err := s.Files.Stat(s.dir); err != nil {
+		return config.Source{}, diag.Locate(err, at.at())
+	} else if kind != workspace.Directory {
+		return config.Source{}, at.errorf("the repository has no directory %s", s.Path).WithFix("correct the path, which starts at the repository's root")
+	}
+	if err := s.applyOverrideFiles(); err != nil {
+		return config.Source{}, err
+	}
+	return s.byTool()
+}
+
+func (s *appSource) openTree() (tree, error) {
+	if s.TagPrefix != "" {
+		return tree{}, s.place.key("tagPrefix").errorf("a revision with a tagPrefix cannot be locked").
+			WithFix("write the whole tag as targetRevision, or "+excludeFix, s.application.Metadata.Name)
+	}
+	return s.open(s.RepoURL, s.TargetRevision, s.place, "targetRevision")
+}
+
+func (s *appSource) pluginError() error {
+	name := s.application.Metadata.Name
+	return s.place.key("plugin").errorf("Application %s uses %s, which only Argo CD's repo server can run", name, strings.TrimSpace("the plugin "+s.Plugin.Name)).
+		WithFix(excludeFix, name)
+}
+
+// byTool picks the tool as Argo CD does: by the block that is set, or else by the directory's files.
+func (s *appSource) byTool() (config.Source, error) {
+	var blocks []string
+	for name, empty := range map[string]bool{"helm": isEmpty(s.Helm), "kustomize": isEmpty(s.Kustomize), "directory": isEmpty(s.Directory)} {
+		if !empty {
+			blocks = append(blocks, name)
+		}
+	}
+	slices.Sort(blocks)
+	switch tool := cmp.Or(strings.Join(blocks, " and "), s.toolFor(s.dir)); {
+	case s.Plugin != nil:
+		return config.Source{}, s.pluginError()
+	case len(blocks) > 1:
+		return config.Source{}, s.place.key(blocks[1]).errorf("the source sets %s, and Argo CD takes only one", tool).WithFix("remove the others")
+	case tool == "helm":
+		return s.helmSource(config.Helm{Chart: config.Setting{Value: s.dir, At: s.place.key("path").at()}})
+	case tool == "kustomize":
+		return s.kustomizeSource()
+	}
+	return s.directorySource()
+}
+
+func (w *walk) toolFor(dir string) string {
+	has := func(base string) bool { return w.Files.Is(workspace.File, w.Files.Join(dir, base)) }
+	switch {
+	case slices.ContainsFunc(konfig.RecognizedKustomizationFileNames(), has):
+		return "kustomize"
+	case has("Chart.yaml"):
+		return "helm"
+	}
+	return "directory"
+}
+
+// applyOverrideFiles patches the source with the files in which Argo CD Image Updater, among others, writes parameters.
+func (s *appSource) applyOverrideFiles() error {
+	for _, base := range []string{".argocd-source.yaml", ".argocd-source-" + s.application.Metadata.Name + ".yaml"} {
+		name := s.Files.Join(s.dir, base)
+		if !s.Files.Is(workspace.File, name) {
+			continue
+		}
+		text, err := s.Files.ReadText(name)
+		if err != nil {
+			return err
+		}
+		documents, err := manifest.ParseValues(text, diag.Position{File: name, Line: 1})
+		if err != nil {
+			return err
+		}
+		if len(documents) == 0 || documents[0].IsNull() {
+			continue
+		}
+		patch := documents[0]
+		for _, fixed := range []string{"repoURL", "path", "chart", "targetRevision"} {
+			patch = patch.With(manifest.Keys(fixed), manifest.Value{})
+		}
+		if s.raw.data, err = mergePatch(s.raw.data, patch); err != nil {
+			return diag.Locate(err, diag.Position{File: name})
+		}
+		s.place.overrides = append(s.place.overrides, place{file: name, written: patch})
+		if err := s.decode(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func mergePatch(document []byte, patch manifest.Value) ([]byte, error) {
+	data, err := patch.MarshalJSON()
+	if err != nil || !patch.IsMap() {
+		return nil, diag.Errorf(diag.Position{}, "the patch is not a map").WithFix("write the fields to change as they stand in the Application")
+	}
+	return jsonpatch.MergePatch(document, data)
+}
+
+// unknownCommit stands for the working tree's commit, which a file in that commit cannot hold.
+const unknownCommit = "0000000000000000000000000000000000000000"
+
+// expand replaces the variables of Argo CD's build environment. As there, any other vanishes.
+func (s *appSource) expand(text string, at place) string {
+	revision := func(length int) string {
+		revision := s.tree.commit
+		if s.dir == "" {
+			revision = s.TargetRevision
+		}
+		if revision == "" {
+			revision = unknownCommit
+			s.warn(at.errorf("$ARGOCD_APP_REVISION is rendered as zeros, since a commit cannot hold its own hash").WithFix("expect Argo CD to put the commit there"))
+		}
+		return revision[:min(length, len(revision))]
+	}
+	return os.Expand(text, func(variable string) string {
+		switch variable {
+		case "$":
+			return "$"
+		case "ARGOCD_APP_NAME":
+			return s.application.Metadata.Name
+		case "ARGOCD_APP_NAMESPACE":
+			return s.application.Spec.Destination.Namespace
+		case "ARGOCD_APP_PROJECT_NAME":
+			return s.application.Spec.Project
+		case "ARGOCD_APP_REVISION":
+			return revision(1 << 10)
+		case "ARGOCD_APP_REVISION_SHORT":
+			return revision(7)
+		case "ARGOCD_APP_REVISION_SHORT_8":
+			return revision(8)
+		case "ARGOCD_APP_SOURCE_REPO_URL":
+			return s.RepoURL
+		case "ARGOCD_APP_SOURCE_PATH":
+			return s.Path
+		case "ARGOCD_APP_SOURCE_TARGET_REVISION":
+			return s.TargetRevision
+		}
+		// The name is not shown: it may be the tail of a password.
+		s.warn(at.errorf("Argo CD reads a $ here as a variable that it does not have, and drops it").WithFix("write $$ for a dollar sign"))
+		return ""
+	})
+}
+
+// clusterFor returns what a source's charts are told of the cluster: the source's own settings, or
+// else what a live cluster of the environment's version would report.
+func (w *walk) clusterFor(kubeVersion string, apiVersions []string, at place) (*config.Cluster, error) {
+	cluster := w.Environment.Cluster
+	parsed, err := version.ParseGeneric(cmp.Or(kubeVersion, cluster.KubeVersion)) // drops a vendor's suffix
+	if err != nil {
+		return nil, at.key("kubeVersion").errorf("kubeVersion %q is not a version", kubeVersion).WithFix("write one such as %s", config.DefaultKubeVersion)
+	}
+	if cluster.KubeVersion, cluster.APIVersions = parsed.String(), apiVersions; len(apiVersions) == 0 {
+		cluster.APIVersions = w.servedAPIs()
+	}
+	return &cluster, nil
+}
