@@ -86,8 +86,8 @@ const (
 	missed          = "VARIES UNREPORTED"
 	falseAlarm      = "REPORTED BUT STEADY"
 
-	// Every chart is run the first number of times. One with a reported field is run until that has changed, up to the second.
-	leastRealRuns, mostRealRuns = 3, 30
+	// The real tools run once for a case, but more often for a chart's defaults, and until each reported field has changed.
+	runsWithDefaults, mostRealRuns = 5, 30
 )
 
 // comparison is what render-ci made of one case.
@@ -109,7 +109,7 @@ func (c comparison) judge() (outcome string, count int, detail string) {
 	case err != nil && c.failure == "":
 		return "refused by the real tools alone", 0, err.Error()
 	case err != nil:
-		return "refused by both", 0, ""
+		return "refused by both", 0, c.failure
 	case len(want) == 0:
 		return "empty", 0, ""
 	case c.failure != "":
@@ -117,12 +117,12 @@ func (c comparison) judge() (outcome string, count int, detail string) {
 	}
 	steady, values := withoutVarying(want, c.varying)
 	unseen := slices.Clone(c.varying)
-	runs := leastRealRuns
-	if c.environment.Apps[0].Sources[0].Helm == nil {
-		runs = 1
+	runs := 1
+	if source := c.environment.Apps[0].Sources[0]; source.Kustomize == nil && len(source.Helm.Values) == 0 {
+		runs = runsWithDefaults
 	}
 	for run := 1; run < runs || (len(unseen) > 0 && run < mostRealRuns); run++ {
-		if len(unseen) > 0 && run == leastRealRuns {
+		if len(unseen) > 0 && run == runsWithDefaults {
 			time.Sleep(time.Second) // for timestamps
 		}
 		again, _, err := c.referenceEnvironment(c.environment)
