@@ -42,7 +42,8 @@ type client struct {
 func newClient(target Target, userAgent string) *client {
 	return &client{
 		Target: target, dialect: dialectOf(target.Kind), userAgent: userAgent, sleep: sleep,
-		http: http.Client{Timeout: requestTimeout, CheckRedirect: followOwnRedirects},
+		// The default transport is closed, so that Helm and kustomize cannot fetch.
+		http: http.Client{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment}, Timeout: requestTimeout, CheckRedirect: followOwnRedirects},
 	}
 }
 
