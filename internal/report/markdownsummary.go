@@ -122,11 +122,11 @@ func environmentsOf(changes []diff.Change, wanted func(diff.Change) bool) []stri
 type summary struct {
 	name string
 	// status is "" for an environment that only the base has.
-	status                  Status
-	removed, failed         bool
-	actions                 map[diff.Action]int
-	risks                   map[diff.Risk]bool
-	noise, errors, warnings int
+	status           Status
+	removed, failed  bool
+	changes          []diff.Change
+	risks            map[diff.Risk]bool
+	errors, warnings int
 }
 
 func (c *comment) summaries() []*summary {
@@ -134,7 +134,7 @@ func (c *comment) summaries() []*summary {
 	byName := map[string]*summary{}
 	row := func(name string) *summary {
 		if byName[name] == nil {
-			byName[name] = &summary{name: name, actions: map[diff.Action]int{}, risks: map[diff.Risk]bool{}}
+			byName[name] = &summary{name: name, risks: map[diff.Risk]bool{}}
 			rows = append(rows, byName[name])
 		}
 		return byName[name]
@@ -147,11 +147,7 @@ func (c *comment) summaries() []*summary {
 	}
 	for _, change := range c.Changes {
 		own := row(change.Environment)
-		if change.IsNoise() {
-			own.noise++
-		} else {
-			own.actions[change.Action]++
-		}
+		own.changes = append(own.changes, change)
 		for _, risk := range change.Risks {
 			own.risks[risk] = true
 		}
@@ -206,25 +202,13 @@ func (c *comment) environmentTable() *section {
 
 func (s *summary) weight() int {
 	outOfDate := Environment{Status: s.status, Removed: s.removed}.OutOfDate()
-	return 16*countIf(s.failed) + 8*countIf(len(s.risks) > countIf(s.risks[diff.Restart])) + 4*countIf(s.errors > 0) + 2*countIf(outOfDate) + countIf(len(s.actions)+s.noise > 0)
+	return 16*countIf(s.failed) + 8*countIf(len(s.risks) > countIf(s.risks[diff.Restart])) + 4*countIf(s.errors > 0) + 2*countIf(outOfDate) + countIf(len(s.changes) > 0)
 }
 
 const nothing = "–"
 
 func (s *summary) changesCell() string {
-	var parts []string
-	for _, action := range []diff.Action{diff.Added, diff.Modified, diff.Renamed, diff.Removed} {
-		if s.actions[action] > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", s.actions[action], action))
-		}
-	}
-	if s.noise > 0 {
-		parts = append(parts, fmt.Sprintf("%d with only noise", s.noise))
-	}
-	if len(parts) == 0 && s.failed {
-		return "unknown"
-	}
-	return cmp.Or(strings.Join(parts, ", "), "none")
+	return changeSummary{Counts: diff.Tally(s.changes), Failed: s.failed && len(s.changes) == 0}.Words()
 }
 
 func (s *summary) risksCell() string {

@@ -1,0 +1,237 @@
+package report
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/yuin/goldmark"
+	"github.com/yuin/goldmark/extension"
+	goldmarkhtml "github.com/yuin/goldmark/renderer/html"
+	"golang.org/x/net/html"
+	"pgregory.net/rapid"
+
+	"render-ci/internal/diag"
+	"render-ci/internal/diff"
+	"render-ci/internal/manifest"
+	"render-ci/internal/policy"
+	"render-ci/internal/source"
+)
+
+const (
+	someCommit = "0123456789abcdef0123456789abcdef01234567"
+	filesURL   = "https://forge.test/shop/deploy/blob/abc/"
+)
+
+// drawn is a page as a browser would have it.
+type drawn struct {
+	// elements are all but code and links, in order, each with its depth.
+	elements []string
+	// text is what a forge would search for mentions and references, and code is the rest.
+	text, code string
+	links      []string
+}
+
+func draw(t interface{ Fatal(...any) }, markdown string) drawn {
+	var page bytes.Buffer
+	if err := goldmark.New(goldmark.WithExtensions(extension.GFM), goldmark.WithRendererOptions(goldmarkhtml.WithUnsafe())).Convert([]byte(markdown), &page); err != nil {
+		t.Fatal(err)
+	}
+	root, err := html.Parse(&page)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var d drawn
+	var text, code strings.Builder
+	for node := range root.Descendants() {
+		var path []string
+		for parent := range node.Ancestors() {
+			path = append(path, parent.Data)
+		}
+		switch {
+		case node.Type == html.TextNode && slices.Contains(path, "code"):
+			code.WriteString(node.Data)
+		case node.Type == html.TextNode:
+			text.WriteString(node.Data + "\n")
+		case node.Data == "a":
+			d.links = append(d.links, node.Attr[0].Val)
+		case node.Data != "code" || slices.Contains(path, "code"):
+			d.elements = append(d.elements, fmt.Sprint(len(path), node.Data))
+		}
+	}
+	d.text, d.code = text.String(), code.String()
+	return d
+}
+
+// saying returns a report with text in every place that a pull request can fill.
+func saying(text string) *Report {
+	r := New("deploy" + text)
+	object, at, environment := manifest.ID{Kind: text, Namespace: text, Name: text}, diag.Position{File: "f" + text, Line: 3}, "e"+text
+	change := diff.Change{
+		Environment: environment, App: "a" + text, Action: diff.Renamed, Object: object, RenamedFrom: text, Risks: []diff.Risk{diff.DataLoss, diff.Restart, diff.Risk("r" + text)},
+		Reasons: []diff.Reason{{Risk: diff.DataLoss, Text: text}}, Images: []diff.Image{{Container: text, Before: text + ":1", After: text + ":" + text}},
+		Lines: []string{text, "+" + text, " " + text, "-" + text},
+	}
+	problem := Problem{Environment: environment, App: text, Message: text, Fix: "x " + text, Source: at}
+	finding := policy.Finding{Rule: text, Severity: policy.Error, Environment: environment, App: text, Object: object, Path: text, Message: text, Fix: "x" + text, Source: at}
+	old := finding
+	old.OnBase, old.Severity = true, policy.Warning
+	r.Config, r.Base = text, someCommit
+	r.Environments = []Environment{{Name: environment, Output: text, Status: Stale, Differences: []diff.Change{change}}}
+	r.Changes = []diff.Change{change, {Environment: environment, Action: diff.Modified, Object: object, Folded: 1}}
+	r.Findings, r.Warnings = []policy.Finding{finding, old}, []Problem{problem}
+	r.Loosened = []Loosening{{Rule: text, Change: text, Source: at}}
+	r.Lock = &source.Lock{File: text, Status: string(Stale), Changes: []string{text}}
+	return r
+}
+
+// What GitHub, GitLab or Gitea would turn into a mention, reference, emoji, formula or link.
+var forgeSyntax = regexp.MustCompile(`[@#!~%&$<>\[\]|^*_{}\\]|:[\w+-]+:|://|www\.|\w-\d|\b[0-9a-f]{7,}\b`)
+
+// expectInert fails if anything on the page acts on the forge, or leads away from it.
+func expectInert(t interface{ Fatal(...any) }, markdown string) drawn {
+	d := draw(t, markdown)
+	if match := forgeSyntax.FindString(d.text); match != "" {
+		t.Fatal("outside code: ", match, "\n", markdown)
+	}
+	for _, address := range d.links {
+		if !strings.HasPrefix(address, filesURL) || strings.Contains(address, "/../") {
+			t.Fatal("a link to ", address, "\n", markdown)
+		}
+	}
+	if strings.Contains("\n"+markdown, "\n/") || strings.Contains(markdown, "\r") || !utf8.ValidString(markdown) {
+		t.Fatal("a quick action, a carriage return or invalid UTF-8 in\n", markdown)
+	}
+	return d
+}
+
+var markup = []string{
+	"`", "``", "```", "````", strings.Repeat("`", 300), "~~~", "\n", "\r", "\n\n", "\u2028", "\x00", "\xff", " ", "    ", "\t", "|", `\`, `\|`, "\"", "'", "(", ")", "{", "}", ".", ":", ",",
+	"</details>", "</summary>", "</code>", "<code>", "<!--", "-->", "<img src=x>", "<script>", "&#64;", "&", "@visitor", "@shop/team", "#1", "!1", "~bug", "GH-1", "deadbeef", "0123456",
+	"/close", "\n/merge", ":tada:", "$x$", "[a](b)", "![a](b)", "[^1]", "[ ]", "http://other.test", "www.other.test", "a@other.test", "**", "_", "# ", "- ", "1. ", "> ", "---", "../", "word", "é世",
+}
+
+func TestTextStaysText(t *testing.T) {
+	page := Page{Limit: 1 << 20, FilesURL: filesURL}
+	for name, vary := range map[string]func(*Report){
+		"compared": func(*Report) {},
+		"checked":  func(r *Report) { r.Base, r.Changes = "", nil },
+		"broken":   func(r *Report) { r.Errors = r.Warnings },
+	} {
+		write := func(text string) string {
+			r := saying(text)
+			vary(r)
+			return MarkdownFor(r, page)
+		}
+		want := draw(t, write("plain")).elements
+		check := func(t interface{ Fatal(...any) }, text string) {
+			if got := expectInert(t, write(text)).elements; !slices.Equal(got, want) {
+				t.Fatal("the page's structure changed:\n", got, "\n", want, "\n", write(text))
+			}
+		}
+		t.Run(name, func(t *testing.T) {
+			for _, text := range markup {
+				check(t, text+"x"+text)
+			}
+			part := rapid.SliceOfN(rapid.SampledFrom(markup), 0, 5)
+			for seed := range 150 {
+				check(t, strings.Join(part.Example(seed), "")+"x"+strings.Join(part.Example(-seed-1), ""))
+			}
+		})
+	}
+}
+
+func TestADiffReadsAsItWasWritten(t *testing.T) {
+	r := saying("plain")
+	r.Changes[0].Lines = []string{"+ # README", "  ```", "+ ````sh", "- </details> @visitor", "  /close"}
+	if d := expectInert(t, MarkdownFor(r, Page{Limit: CommentLimit})); !strings.Contains(d.code, strings.Join(r.Changes[0].Lines, "\n")) {
+		t.Errorf("got %s", d.code)
+	}
+}
+
+// flood returns a report of a change to a 2 MB CRD, and of 3,000 findings.
+func flood(environments int) *Report {
+	r := New("")
+	r.Base = someCommit
+	lines := slices.Repeat([]string{"+ description: " + strings.Repeat("世界", 15)}, 20_000)
+	for i := range environments {
+		name := fmt.Sprintf("cluster-%03d", i)
+		r.Environments = append(r.Environments, Environment{Name: name, Status: Current})
+		r.Changes = append(r.Changes, diff.Change{Environment: name, Action: diff.Modified, Object: manifest.ID{Kind: "ConfigMap", Name: "small"}, Lines: []string{"+ replicas: 7"}})
+	}
+	last := r.Environments[environments-1].Name
+	r.Changes = append(r.Changes,
+		diff.Change{Environment: last, Action: diff.Modified, Object: manifest.ID{Kind: "CustomResourceDefinition", Name: "big"}, Risks: []diff.Risk{diff.ImmutableField}, Lines: lines},
+		diff.Change{Environment: last, Action: diff.Removed, Object: manifest.ID{Kind: "PersistentVolumeClaim", Name: "data"}, Risks: []diff.Risk{diff.DataLoss}})
+	for i := range 3000 {
+		r.Findings = append(r.Findings, policy.Finding{Rule: "latest-image", Severity: policy.Error, Environment: last, Message: fmt.Sprint("größe 世界 ", i), Source: diag.Position{File: "values.yaml", Line: i + 1}})
+	}
+	r.Loosened = []Loosening{{Rule: "schema", Change: "is now off"}}
+	return r
+}
+
+func TestTheSummarySurvives(t *testing.T) {
+	for _, environments := range []int{3, 400} {
+		for _, limit := range []int{SmallestPage, CommentLimit, 1_000_000} {
+			r := flood(environments)
+			markdown := MarkdownFor(r, Page{Limit: limit, Larger: true})
+			if len(markdown) > limit || len(markdown) < min(limit, CommentLimit)*3/4 {
+				t.Errorf("%d bytes for a limit of %d", len(markdown), limit)
+			}
+			want := []string{"3000 errors", "Data loss", "is now off", "+ replicas: 7", "+ description: 世界", "more lines did not fit", "The job's summary has more", "diff --base " + someCommit + " --format html"}
+			for _, environment := range r.Environments {
+				want = append(want, environment.Name)
+			}
+			for _, text := range want {
+				if !strings.Contains(markdown, text) {
+					t.Errorf("%d environments in %d bytes: %q is missing", environments, limit, text)
+				}
+			}
+			// The footer is at the top level, so every fence and <details> was closed.
+			if elements := expectInert(t, markdown).elements; elements[len(elements)-1] != "4sub" {
+				t.Errorf("the page ends in %v", elements[len(elements)-3:])
+			}
+		}
+	}
+}
+
+func TestLongNamesFit(t *testing.T) {
+	for _, unit := range []string{"|", "'", "\u202e", "\x00|", "😀", "| "} {
+		r := saying(strings.Repeat(unit, 5000))
+		for i := range 30 {
+			change := r.Changes[0]
+			change.Environment = fmt.Sprint(i, change.Environment)
+			r.Changes = append(r.Changes, change)
+		}
+		if markdown := MarkdownFor(r, Page{Limit: SmallestPage, FilesURL: filesURL}); len(markdown) > SmallestPage || !strings.HasPrefix(markdown, "### ❌") {
+			t.Errorf("%q: %d bytes: %.100s", unit, len(markdown), markdown)
+		}
+	}
+}
+
+func TestImagesShowWhatDiffers(t *testing.T) {
+	digest := func(last string) string { return "@sha256:" + strings.Repeat("a", 63) + last }
+	for _, c := range [][5]string{
+		{"reg.test:5000/web:1.0", "reg.test:5000/web:1.1", "reg.test:5000/web", "1.0", "1.1"},
+		{"reg.test/web:1.0", "other.test/web:1.0", "other.test/web", "reg.test/web:1.0", "other.test/web:1.0"},
+		{"web:1.0", "web", "web", "1.0", "no tag"},
+		{"", "web:1.0", "web", "", "1.0"},
+		{"web:1" + digest("a"), "web:2" + digest("b"), "web", "1@sha256:aaaaaaaaaaaa…", "2@sha256:aaaaaaaaaaaa…"},
+		{"web" + digest("a"), "web" + digest("b"), "web", digest("a"), digest("b")},
+	} {
+		if name, was, is := splitImages(c[0], c[1]); [3]string{name, was, is} != [3]string(c[2:]) {
+			t.Errorf("%s to %s: got %q, %q, %q", c[0], c[1], name, was, is)
+		}
+	}
+}
+
+func BenchmarkMarkdown(b *testing.B) {
+	r := flood(400)
+	for b.Loop() {
+		MarkdownFor(r, Page{Limit: CommentLimit})
+	}
+}
