@@ -63,7 +63,7 @@ func describeAll(environment string, before, after []*manifest.Object, describe 
 	known := credentialsIn(slices.Concat(before, after))
 	changes := make([]Change, len(pairs))
 	for i, p := range pairs {
-		c := comparison{pair: p, mask: newMask(known, p.before, p.after)}
+		c := comparison{pair: p, mask: newMask(known, p)}
 		c.Change = Change{Environment: environment, App: p.latest().App, Action: p.action(), Object: p.latest().ID, Risks: []Risk{}, Fields: []Field{}}
 		if c.Action == Renamed {
 			c.RenamedFrom = p.before.Name

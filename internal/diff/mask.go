@@ -2,12 +2,16 @@ package diff
 
 import (
 	"encoding/base64"
+	"maps"
 	"slices"
 	"strings"
 
 	"render-ci/internal/manifest"
 	"render-ci/internal/secret"
 )
+
+// shortestTracked is the length below which a secret, found in other text, is likely a coincidence.
+const shortestTracked = 8
 
 // mask knows the secrets in a pair of objects. Values are compared as they are, so that a changed
 // secret is seen to change, and pass through the mask on their way into a Change.
@@ -17,21 +21,33 @@ type mask struct {
 	known  secret.Redactor
 }
 
-func newMask(known secret.Redactor, objects ...*manifest.Object) mask {
+func newMask(known secret.Redactor, p pair) mask {
 	m := mask{map[manifest.Value]bool{}, known}
-	for _, object := range objects {
-		if object != nil {
-			m.search(object)
+	generated := p.latest().Generated // only a fresh render knows which fields are random
+	if p.before != nil && p.after != nil {
+		generated = slices.Concat(generated, p.before.Generated)
+	}
+	for _, object := range []*manifest.Object{p.before, p.after} {
+		if object == nil {
+			continue
+		}
+		m.search(object)
+		for _, path := range generated {
+			m.hide(object.Head().At(path))
 		}
 	}
 	return m
 }
 
-func (m mask) search(object *manifest.Object) {
+func (m *mask) search(object *manifest.Object) {
 	for _, leak := range secret.Find(object) {
 		// Text with a password in a URL is still worth reading, and value masks only that part.
 		if text := leak.Value.Text(); leak.Kind != secret.URLPassword || secret.MaskText(text) == text {
 			m.hide(leak.Value)
+		}
+		if text := leak.Value.Text(); leak.Kind == secret.EnvCredential && len(text) >= shortestTracked {
+			m.known = maps.Clone(m.known) // the other side may have it under another name
+			m.known.Add(text, secret.Masked)
 		}
 	}
 	// The policy lets placeholders and encrypted values pass. A diff shows no Secret's value at all.
@@ -84,7 +100,6 @@ func (m mask) hideEach(section manifest.Value) {
 // credentialsIn collects the passwords and tokens of Secrets, which a chart may write into other
 // objects too. Other keys hold user and host names, and hiding those everywhere would garble the diff.
 func credentialsIn(objects []*manifest.Object) secret.Redactor {
-	const shortest = 8
 	known := secret.Redactor{}
 	for _, object := range objects {
 		if !object.Is("", "Secret") {
@@ -95,7 +110,7 @@ func credentialsIn(objects []*manifest.Object) secret.Redactor {
 			if decoded, err := base64.StdEncoding.DecodeString(text); err == nil && leak.Path[0].Key == "data" {
 				text = string(decoded)
 			}
-			if text = strings.TrimSpace(text); len(text) >= shortest && !strings.Contains(text, "\n") && secret.IsCredentialName(leak.Key) {
+			if text = strings.TrimSpace(text); len(text) >= shortestTracked && !strings.Contains(text, "\n") && secret.IsCredentialName(leak.Key) {
 				known.Add(text, secret.Masked)
 			}
 		}

@@ -132,7 +132,7 @@ func (s search) deepenToBase(ctx context.Context, ref, tip, steps string) (strin
 		}
 		s.progress("fetching the history of " + ref)
 		if _, err = s.fetch(ctx, s.remote, depths[0], tip, s.head); err != nil {
-			_, err = s.fetch(ctx, s.remote, depths[0]) // the remote may not have HEAD, or not serve commits by hash
+			_, err = s.fetch(ctx, s.remote, depths[0], "HEAD") // the remote may lack our commit, or not serve commits by hash
 		}
 		if err != nil {
 			return "", diag.Errorf(diag.Position{}, "%s, and fetching more failed: %v", tooShallow.Message, err).WithFix("%s", fullHistoryFix)

@@ -28,6 +28,11 @@ func loosened(before *config.Config, rules *policy.Policy, head *run.Project) []
 	for _, rule := range earlier {
 		found = append(found, loweredSeverities(rule, before, head)...)
 	}
+	for _, rule := range head.Config.Policy.Custom {
+		if slices.ContainsFunc(before.Policy.Custom, func(old config.CustomRule) bool { return old.Name == rule.Name && meaning(old) != meaning(rule) }) {
+			found = append(found, report.Loosening{Rule: rule.Name, Change: "its expression or match changes, which may let more pass", Source: rule.At})
+		}
+	}
 	for _, waiver := range head.Config.Policy.Waivers {
 		if change := widening(waiver, before.Policy.Waivers); change != "" {
 			found = append(found, report.Loosening{Rule: waiver.Rule, Change: secret.MaskText(change), Source: waiver.At})
@@ -41,6 +46,18 @@ func loosened(before *config.Config, rules *policy.Policy, head *run.Project) []
 		}
 	}
 	return found
+}
+
+// meaning spells what decides a custom rule's verdicts, without the lines that it stands on.
+func meaning(rule config.CustomRule) string {
+	words, match := strings.Fields(rule.Expression.Value), rule.Match
+	for _, globs := range [][]config.Setting{match.Environment, match.App, match.APIVersion, match.Kind, match.Namespace, match.Name} {
+		words = append(words, "\n")
+		for _, glob := range globs {
+			words = append(words, glob.Value)
+		}
+	}
+	return strings.Join(words, " ")
 }
 
 func strictness(severity policy.Severity) int {

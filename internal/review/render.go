@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"render-ci/internal/config"
 	"render-ci/internal/manifest"
@@ -40,11 +41,11 @@ func (b *base) lendConfig() error {
 		return err
 	}
 	defer root.Close()
-	dir, reader := cmp.Or(b.head.Workspace.Prefix(), "."), b.head.Workspace.Reader()
+	dir, file, reader := cmp.Or(b.head.Workspace.Prefix(), "."), b.head.Config.File, b.head.Workspace.Reader()
 	if err := root.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	for _, name := range []string{b.head.Config.File, "render-ci.lock"} {
+	for _, name := range []string{file, strings.TrimSuffix(file, filepath.Ext(file)) + ".lock"} {
 		if data, missing := reader.ReadFile(name); missing == nil {
 			if err := root.WriteFile(filepath.Join(dir, name), data, 0o600); err != nil {
 				return err
