@@ -9,7 +9,7 @@ import (
 	"render-ci/internal/config"
 	"render-ci/internal/report"
 	"render-ci/internal/run"
-	"render-ci/internal/secret"
+	"render-ci/internal/source"
 )
 
 // listing is the JSON of list, a public format.
@@ -80,14 +80,14 @@ func newListCommand(s *session) *cobra.Command {
 
 func describeSources(app config.App) []string {
 	sources := []string{}
-	for _, source := range app.Sources {
-		if helm := source.Helm; helm != nil {
-			sources = append(sources, strings.Join(strings.Fields("helm "+secret.MaskText(helm.Repo.Value)+" "+helm.Chart.Value+" "+helm.Version.Value), " "))
+	for _, part := range app.Sources {
+		if helm := part.Helm; helm != nil {
+			sources = append(sources, strings.Join(strings.Fields("helm "+source.PublicURL(helm.Repo.Value)+" "+helm.Chart.Value+" "+helm.Version.Value), " "))
 		}
-		if source.Kustomize != nil {
-			sources = append(sources, "kustomize "+source.Kustomize.Path.Value)
+		if part.Kustomize != nil {
+			sources = append(sources, "kustomize "+part.Kustomize.Path.Value)
 		}
-		for _, pattern := range source.Manifests {
+		for _, pattern := range part.Manifests {
 			sources = append(sources, "manifests "+pattern.Value)
 		}
 	}

@@ -26,7 +26,7 @@ program that CI runs.`,
 			}
 			t := s.terminal(s.stdout)
 			showLock(t, lock)
-			vendored, err := project.Sources.Vendor()
+			vendored, err := project.Sources.Vendor(command.Context())
 			if err != nil {
 				return err
 			}

@@ -42,7 +42,7 @@ type repositoryFormat struct {
 func (l *loader) remote(format remoteFormat) (Remote, error) {
 	var remote Remote
 	if vendor := format.Remote.Vendor; vendor.value != "" {
-		remote.Vendor = l.files.Join(".", vendor.value)
+		remote.Vendor = l.files.Join(".", withSlashes(vendor.value))
 		if _, err := l.files.Locate(remote.Vendor); err != nil {
 			return remote, diag.Locate(err, l.at(vendor.line))
 		}
@@ -74,7 +74,7 @@ func (l *loader) repository(entry repositoryFormat) (Repository, error) {
 		}
 	}
 	if entry.CAFile.value != "" {
-		repository.CAFile = l.files.Join(".", entry.CAFile.value)
+		repository.CAFile = l.files.Join(".", withSlashes(entry.CAFile.value))
 		kind, _, err := l.files.Stat(repository.CAFile)
 		if err == nil && kind != workspace.File {
 			err = workspace.NotFound(repository.CAFile)

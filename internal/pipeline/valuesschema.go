@@ -39,7 +39,7 @@ func (j *job) validateValues(release *Release, c *chart.Chart, values map[string
 		compiled := Prepared(release.Chart, schemaKey{chartKey(c)}, func() compiledSchema { return j.compileSchema(c.Schema) })
 		j.Remotes = append(j.Remotes, compiled.remotes...)
 		if compiled.err != nil {
-			return diag.Errorf(at, "chart %s has a schema that cannot be used: %v", c.Name(), compiled.err).
+			return diag.Errorf(at, "chart %s has a schema that cannot be used: %s", c.Name(), source.WithoutSecrets(compiled.err.Error())).
 				WithFix("correct it, or set helm.skipSchemaValidation: true")
 		}
 		if violation, failed := errors.AsType[*jsonschema.ValidationError](compiled.schema.Validate(values)); failed {

@@ -134,9 +134,9 @@ func origin(u *url.URL) string {
 
 var urlInText = regexp.MustCompile(`[a-z+]+://[^\s"']+`)
 
-// withoutSecrets makes a library's or a program's message fit to show. A query goes whole: after
+// WithoutSecrets makes a library's or a program's message fit to show. A query goes whole: after
 // a redirect it is often a signature.
-func withoutSecrets(message string) string {
+func WithoutSecrets(message string) string {
 	return urlInText.ReplaceAllStringFunc(message, func(address string) string {
 		address, _, _ = strings.Cut(PublicURL(address), "?")
 		return address

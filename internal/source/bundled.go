@@ -1,8 +1,10 @@
 package source
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"io"
 
 	"render-ci/internal/diag"
 )
@@ -36,6 +38,13 @@ func (r *Resolver) useBundled(wanted request, bundled Bundled) (Resolved, bool, 
 	}
 	// An archive says nothing of what a range comes to, and two charts may bundle different versions for one.
 	if isLocked || wanted.isExact() {
+		r.refills.Store(p.subject, refill(func(context.Context) error {
+			_, err := r.download(p, func(file io.Writer) (string, error) {
+				_, err := file.Write(data)
+				return p.SHA256, err
+			})
+			return err
+		}))
 		err = r.use(p)
 	}
 	return Resolved{Version: p.Version, Label: p.label(), IsBundled: true}, true, err

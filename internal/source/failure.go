@@ -37,7 +37,7 @@ type statusError struct {
 }
 
 func (e *statusError) Error() string {
-	return fmt.Sprintf("%s answered %d %s", withoutSecrets(e.url.String()), e.code, http.StatusText(e.code))
+	return fmt.Sprintf("%s answered %d %s", WithoutSecrets(e.url.String()), e.code, http.StatusText(e.code))
 }
 
 func (e *statusError) mayPass() bool {
@@ -110,7 +110,7 @@ func (n *network) explain(what subject, err error) error {
 	if registry, ok := errors.AsType[*errcode.ErrorResponse](err); ok {
 		cause = &statusError{code: registry.StatusCode, url: registry.URL}
 	}
-	reason := withoutSecrets(cause.Error())
+	reason := WithoutSecrets(cause.Error())
 	status, _ := errors.AsType[*statusError](cause)
 	timeout, _ := errors.AsType[net.Error](err)
 	switch {
@@ -148,7 +148,7 @@ func (e *statusError) fix(what subject) string {
 	case e.elsewhere:
 		return "the repository's credentials are not sent to another origin; to give " + e.url.Scheme + "://" + e.url.Host + " its own, " + loginFix
 	case strings.HasPrefix(what.URL, "oci://"):
-		return "check the chart's name; for credentials, " + loginFix + ", or run `helm registry login`"
+		return "check the chart's name, and that the credentials may read it; to give some, " + loginFix + ", or run `helm registry login`"
 	case what.Kind == Chart:
 		return loginFix + ", or run `helm repo add` with --username"
 	}

@@ -154,9 +154,9 @@ func (v visit) client() *http.Client {
 		first := earlier[0].URL
 		switch {
 		case len(earlier) >= maxRedirects:
-			return fail("%s redirects without end", withoutSecrets(first.String())).WithFix("correct the URL")
+			return fail("%s redirects without end", WithoutSecrets(first.String())).WithFix("correct the URL")
 		case first.Scheme == "https" && next.URL.Scheme != "https":
-			return fail("%s redirects to plain HTTP", withoutSecrets(first.String())).WithFix("have the server stay with HTTPS")
+			return fail("%s redirects to plain HTTP", WithoutSecrets(first.String())).WithFix("have the server stay with HTTPS")
 		case origin(next.URL) != origin(first):
 			next.Header.Del("Authorization") // Go would keep it for another port or a subdomain
 		}
@@ -191,7 +191,7 @@ func (n *network) get(ctx context.Context, repository, address string, limit int
 			return err
 		}
 	}
-	return tooLarge(withoutSecrets(address), limit)
+	return tooLarge(WithoutSecrets(address), limit)
 }
 
 func tooLarge(what string, limit int64) error {

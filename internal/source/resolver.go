@@ -40,6 +40,8 @@ type Resolver struct {
 	resolved  memo[request, Resolved]
 	downloads memo[request, string]
 	tools     memo[subject, Resolved]
+	// refills holds, for each subject in use, a refill.
+	refills sync.Map
 
 	mutex sync.Mutex
 	used  pins
@@ -108,6 +110,10 @@ func (r *Resolver) resolve(ctx context.Context, wanted request) (Resolved, error
 	if err != nil {
 		return Resolved{}, err
 	}
+	r.refills.LoadOrStore(p.subject, refill(func(ctx context.Context) error {
+		_, err := r.fetch(ctx, wanted, p)
+		return err
+	}))
 	return Resolved{Path: local, Version: p.Version, Label: p.label()}, r.use(p)
 }
 

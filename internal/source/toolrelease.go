@@ -25,19 +25,18 @@ type toolProject struct {
 	versionArgs []string
 	// site is replaced by the tool's mirror, and dir is a version's directory there.
 	site, dir string
-	// archives are the names that one platform's release may have, and checksums the file that lists one's digest.
-	archives  []string
-	checksums string
+	// archives are the names that one platform's release may have, and checksums the files that may list one's digest.
+	archives, checksums []string
 }
 
 var toolProjects = map[string]toolProject{
 	"helm": {
 		oldest: "3.11.1", versionArgs: []string{"version", "--short"}, site: "https://get.helm.sh",
-		archives: []string{"helm-v{version}-{os}-{arch}.tar.gz"}, checksums: "{archive}.sha256",
+		archives: []string{"helm-v{version}-{os}-{arch}.tar.gz"}, checksums: []string{"{archive}.sha256sum", "{archive}.sha256"},
 	},
 	"kustomize": {
-		oldest: "4.1.0", versionArgs: []string{"version"}, site: "https://github.com/kubernetes-sigs/kustomize/releases/download", dir: "kustomize%2Fv{version}/",
-		archives: []string{"kustomize_v{version}_{os}_{arch}.tar.gz", "kustomize_v{version}_{os}_{arch}.zip"}, checksums: "checksums.txt",
+		oldest: "4.1.0", versionArgs: []string{"version"}, site: "https://github.com/kubernetes-sigs/kustomize/releases/download", dir: "kustomize/v{version}/",
+		archives: []string{"kustomize_v{version}_{os}_{arch}.tar.gz", "kustomize_v{version}_{os}_{arch}.zip"}, checksums: []string{"checksums.txt"},
 	},
 }
 
@@ -72,25 +71,20 @@ func (r *Resolver) lockedReleases(tool subject) []pin {
 // pinReleases reads the published checksums. Those that the lock has already stay as they are.
 func (r *Resolver) pinReleases(ctx context.Context, tool subject) (releases []pin, err error) {
 	lists := map[string]string{}
-	err = r.online(ctx, pin{subject: tool}, func(n *network) error {
+	err = r.online(ctx, pin{subject: tool}, func(n *network) (err error) {
 		r.options.Progress("fetching the checksums of " + tool.String())
 		releases = r.lockedReleases(tool)
 		for _, platform := range lockedPlatforms {
 			for _, archive := range archivesOf(tool, platform) {
 				p := pin{subject: tool}
 				p.Archive = archive
-				file := strings.ReplaceAll(toolProjects[tool.Name].checksums, "{archive}", archive)
-				if _, fetched := lists[file]; !fetched {
-					var text strings.Builder
-					if err := n.getReleased(ctx, tool, file, maxChecksumsSize, &text); err != nil && !isNotFound(err) {
-						return err
-					}
-					lists[file] = text.String()
+				if _, known := r.locked[p.subject]; known {
+					continue
 				}
-				if _, known := r.locked[p.subject]; !known {
-					if p.SHA256 = checksumOf(archive, lists[file]); p.SHA256 != "" {
-						releases = append(releases, p)
-					}
+				if p.SHA256, err = n.publishedChecksum(ctx, tool, archive, lists); err != nil {
+					return err
+				} else if p.SHA256 != "" {
+					releases = append(releases, p)
 				}
 			}
 		}
@@ -105,10 +99,28 @@ func (r *Resolver) pinReleases(ctx context.Context, tool subject) (releases []pi
 	return releases, err
 }
 
+// publishedChecksum returns "" for an archive that was not released. lists holds the files fetched so far.
+func (n *network) publishedChecksum(ctx context.Context, tool subject, archive string, lists map[string]string) (string, error) {
+	for _, pattern := range toolProjects[tool.Name].checksums {
+		file := strings.ReplaceAll(pattern, "{archive}", archive)
+		if _, fetched := lists[file]; !fetched {
+			var text strings.Builder
+			if err := n.getReleased(ctx, tool, file, maxChecksumsSize, &text); err != nil && !isNotFound(err) {
+				return "", err
+			}
+			lists[file] = text.String()
+		}
+		if digest := checksumOf(archive, lists[file]); digest != "" {
+			return digest, nil
+		}
+	}
+	return "", nil
+}
+
 // checksumOf reads the output of sha256sum, or a digest alone.
 func checksumOf(archive, list string) string {
 	for line := range strings.Lines(list) {
-		if fields := strings.Fields(line); len(fields) > 0 && isDigest(fields[0]) && (len(fields) == 1 || strings.TrimPrefix(fields[1], "*") == archive) {
+		if fields := strings.Fields(line); len(fields) > 0 && isDigest(fields[0]) && (len(fields) == 1 || path.Base(strings.TrimPrefix(fields[1], "*")) == archive) {
 			return fields[0]
 		}
 	}

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -52,7 +53,7 @@ type Vendored struct {
 }
 
 // Vendor makes the vendor directory hold exactly what the run resolved, which must be all that the config needs.
-func (r *Resolver) Vendor() (Vendored, error) {
+func (r *Resolver) Vendor(ctx context.Context) (Vendored, error) {
 	result := Vendored{Dir: r.vendorDir}
 	for _, tool := range r.toolsInUse() {
 		result.Tools = append(result.Tools, tool.String())
@@ -60,13 +61,13 @@ func (r *Resolver) Vendor() (Vendored, error) {
 	if _, resolved, err := r.files.Stat(r.vendorDir); err != nil || resolved != r.vendorDir {
 		return result, diag.Errorf(diag.Position{File: r.vendorDir}, "the vendor directory is a symlink").WithFix("remove it")
 	}
-	if err := r.fillVendor(r.files.Abs(r.vendorDir), &result); err != nil {
+	if err := r.fillVendor(ctx, r.files.Abs(r.vendorDir), &result); err != nil {
 		return result, diag.Locate(pathless(err), diag.Position{File: r.vendorDir})
 	}
 	return result, nil
 }
 
-func (r *Resolver) fillVendor(dir string, result *Vendored) error {
+func (r *Resolver) fillVendor(ctx context.Context, dir string, result *Vendored) error {
 	wanted := map[string]bool{}
 	for _, p := range r.usedPins().sorted() {
 		name := p.vendorName()
@@ -81,7 +82,7 @@ func (r *Resolver) fillVendor(dir string, result *Vendored) error {
 		if p.check(filepath.Join(dir, name)) == nil {
 			continue
 		}
-		if err := r.copyToVendor(p, filepath.Join(dir, name)); err != nil {
+		if err := r.copyToVendor(ctx, p, filepath.Join(dir, name)); err != nil {
 			return err
 		}
 		result.Added = append(result.Added, name)
@@ -128,10 +129,16 @@ func (p pin) check(archive string) error {
 	return checkFile(archive, p.SHA256)
 }
 
-func (r *Resolver) copyToVendor(p pin, target string) error {
-	if p.check(r.store.archive(p)) != nil { // only its unpacked tree is left
-		_ = os.RemoveAll(r.store.archive(p) + ".d")
-		return fail("the cached archive of %s was missing or damaged", p).WithFix("run `render-ci vendor` again to fetch it")
+// refill puts into the cache the archive of an input that the run had no need to download:
+// it was bundled, or its unpacked tree was there.
+type refill func(context.Context) error
+
+func (r *Resolver) copyToVendor(ctx context.Context, p pin, target string) error {
+	if p.check(r.store.archive(p)) != nil {
+		again, _ := r.refills.Load(p.subject)
+		if err := again.(refill)(ctx); err != nil {
+			return err
+		}
 	}
 	archive, err := os.Open(r.store.archive(p))
 	if err != nil {
