@@ -1,16 +1,141 @@
 // Package origin finds the line that a person would change to alter a rendered field.
+//
+// It goes by evidence. Each place in the inputs that has the field's text gets a mark of its own,
+// the app is rendered again in memory, and the mark that turns up in the field names the place.
 package origin
 
 import (
 	"context"
+	"slices"
+	"strings"
 
+	"render-ci/internal/diag"
+	"render-ci/internal/manifest"
 	"render-ci/internal/pipeline"
 	"render-ci/internal/policy"
-	"render-ci/internal/workspace"
+	"render-ci/internal/secret"
+)
+
+// Limits on the tracing of one app's findings. Those beyond them keep their file, without a line.
+const (
+	mostTraced = 1000
+	mostProbes = 16
+	// probedObjects is about how many objects all probes together may render; fewestProbes is allowed anyway.
+	probedObjects = 2000
+	fewestProbes  = 4
 )
 
 // Trace gives each untraced finding about a rendered app its source, in place.
-func Trace(context.Context, *pipeline.Result, []policy.Finding) {}
+func Trace(ctx context.Context, result *pipeline.Result, findings []policy.Finding) {
+	if len(findings) == 0 {
+		return
+	}
+	objects := map[manifest.ID][]*manifest.Object{}
+	for _, object := range result.Objects {
+		id := object.ID
+		objects[id] = append(objects[id], object)
+		if id.Namespace = ""; object.NamespaceFilled { // another app's CRD may have made the kind cluster-scoped
+			objects[id] = append(objects[id], object)
+		}
+	}
+	var questions []question
+	for _, severity := range []policy.Severity{policy.Error, policy.Warning} {
+		for i := range findings {
+			if finding := &findings[i]; finding.Untraced && finding.Severity == severity {
+				finding.Untraced = false
+				if q := ask(finding, objects[finding.Object]); len(q.fields) > 0 && len(questions) < mostTraced {
+					questions = append(questions, q)
+				}
+			}
+		}
+	}
+	if len(questions) > 0 {
+		t := newTracer(ctx, result, min(mostProbes, max(fewestProbes, probedObjects/len(result.Objects))))
+		var fields []*field
+		for _, q := range questions {
+			fields = append(fields, q.fields...)
+		}
+		t.findWhole(fields, stageCount)
+		for _, q := range questions {
+			if at := q.answer(t); at.File != "" {
+				q.finding.Source = at
+			}
+		}
+	}
+	quoteWhileRendered(result, findings)
+}
 
-// Quote fills in the excerpt of each finding that has a line, in place. It runs last, on cached findings too.
-func Quote(*workspace.Reader, []policy.Finding) {}
+// question is the fields whose origin is a finding's.
+type question struct {
+	finding *policy.Finding
+	fields  []*field
+	// together is set for a map or list, whose line counts only if all the fields are from one file.
+	// Otherwise the fields are alternatives: a text and its decoding.
+	together bool
+}
+
+func ask(finding *policy.Finding, objects []*manifest.Object) question {
+	q := question{finding: finding}
+	path, err := manifest.ParsePath(finding.Path)
+	objects = slices.DeleteFunc(slices.Clone(objects), func(object *manifest.Object) bool { return !object.Head().At(path).Exists() })
+	if err != nil || len(path) == 0 || len(objects) != 1 {
+		return q
+	}
+	object, isItem := objects[0], path[len(path)-1].IsItem()
+	if line := object.SourceLine(path); line > 0 {
+		finding.Source = diag.Position{File: object.Origin.File, Line: line}
+		return q
+	}
+	switch leaves := leavesOf(object, path); {
+	case finding.AboutKey && !isItem:
+		q.fields = []*field{newField(object, path, true)}
+	case len(leaves) == 0:
+	case object.Head().At(path).IsScalar():
+		f := newField(object, path, false)
+		for _, form := range []*field{f, f.inPlainText()} {
+			if form != nil {
+				form.from, form.end = faultIn(finding, form.text)
+				q.fields = append(q.fields, form)
+			}
+		}
+	default:
+		q.together = true
+		if !isItem {
+			q.fields = append(q.fields, newField(object, path, true))
+		}
+		q.fields = append(q.fields, newField(object, leaves[0], false), newField(object, leaves[len(leaves)-1], false))
+	}
+	return q
+}
+
+// faultIn returns the part of a field's text that a finding objects to. The rest may come from elsewhere.
+func faultIn(finding *policy.Finding, text string) (from, end int) {
+	switch finding.Rule {
+	case "latest-image": // the tag or, without one, the name that it would follow
+		return strings.LastIndexAny(text, ":/") + 1, len(text)
+	case policy.PlaintextSecret:
+		before, after, found := strings.Cut(secret.MaskText(text), secret.Masked)
+		if found && strings.HasPrefix(text, before) {
+			after, _, _ = strings.Cut(after, secret.Masked)
+			if length := strings.Index(text[len(before):], after); strings.TrimSpace(after) != "" && length > 0 {
+				return len(before), len(before) + length
+			}
+			return len(before), len(text)
+		}
+	}
+	return 0, len(text)
+}
+
+func (q question) answer(t *tracer) diag.Position {
+	var places []diag.Position
+	for _, f := range q.fields {
+		if len(f.proved) == 1 {
+			places = append(places, t.position(f.proved[0].claim))
+		}
+	}
+	elsewhere := func(at diag.Position) bool { return at.File != places[0].File }
+	if len(places) == 0 || (q.together && (len(places) < len(q.fields) || slices.ContainsFunc(places, elsewhere))) {
+		return diag.Position{}
+	}
+	return slices.MinFunc(places, func(a, b diag.Position) int { return a.Line - b.Line })
+}
