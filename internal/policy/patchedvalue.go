@@ -1,7 +1,59 @@
 package policy
 
+import (
+	"fmt"
+	"strings"
+
+	"render-ci/internal/exposure"
+	"render-ci/internal/manifest"
+	"render-ci/internal/valueuse"
+)
+
 var patchedValue = Rule{
 	ID:      "patched-value",
 	Default: Warning,
 	Summary: "a patch that sets a field the chart already exposes as a value",
+	Explanation: "The patch beats the value, so whoever changes the value later sees nothing happen, and a chart that renames the object loses the patch. " +
+		"A finding is proved by rendering the template with the value set as the patch has it. " +
+		"A patch that selects several objects passes, as does one that adds a field whose value would add it to other objects too. " +
+		"A waiver's key matches the value's dotted path.",
+	Failing: `-- chart/values.yaml --
+replicaCount: 1
+` + replicatedDeployment + `-- values.yaml --
+# The chart's defaults.
+-- overlay/kustomization.yaml --
+patches:
+- target: {kind: Deployment, name: web}
+  patch: |
+    - {op: replace, path: /spec/replicas, value: 3}
+    - {op: add, path: /spec/minReadySeconds, value: 10}
+`,
+	Passing: `-- values.yaml --
+replicaCount: 3
+-- overlay/kustomization.yaml --
+patches:
+- target: {kind: Deployment, name: web}
+  patch: |
+    - {op: add, path: /spec/minReadySeconds, value: 10}
+`,
+	App: checkPatchedValues,
+}
+
+func checkPatchedValues(check *AppCheck) error {
+	for _, overlay := range check.Overlays {
+		if overlay.Release == nil {
+			continue
+		}
+		for _, exposed := range exposure.Find(check.ctx, check.Result, overlay, func() *valueuse.Chart { return usageOf(overlay.Release) }) {
+			finding := Finding{Object: exposed.Object.ID, Path: exposed.Path.String(), Source: exposed.At, Key: strings.Join(exposed.Value, ".")}
+			if finding.Object.Namespace == "" && !manifest.ScopesOf(nil, check.App.Cluster.ClusterScoped).IsCluster(exposed.Object.GroupKind()) {
+				finding.Object.Namespace = check.Namespace.Value
+			}
+			value := manifest.Keys(exposed.Value...)
+			check.report(finding.saying(
+				fmt.Sprintf("the patch sets a field that chart %s exposes as the value %s", overlay.Release.Enabled.Name(), value),
+				fmt.Sprintf("Set %s in the app's values, and take the field out of the patch.", value)))
+		}
+	}
+	return nil
 }
