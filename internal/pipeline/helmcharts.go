@@ -57,6 +57,9 @@ func (s *overlayScan) inflateCharts(k *Kustomization, spec *types.Kustomization,
 
 func (s *overlayScan) chartSpec(k *Kustomization, field manifest.Path, entry types.HelmChart, home string) (config.Helm, error) {
 	at := k.At(field)
+	if s.App.ArgoCD {
+		entry.KubeVersion = "" // Argo CD passes --helm-kube-version, which wins
+	}
 	helm := config.Helm{
 		Release: cmp.Or(entry.NameTemplate, entry.ReleaseName, "release-name"),
 		Hooks:   config.HooksAll, SkipCRDs: !entry.IncludeCRDs, SkipTests: entry.SkipTests,

@@ -58,3 +58,15 @@ func (j *job) keepsHook(spec config.Helm, hook *manifest.Object) bool {
 	}
 	return false
 }
+
+// neverAppliedByArgoCD reports whether an object is a Helm hook only for events that Argo CD does not
+// have, such as tests. That holds wherever it comes from, kustomize and plain files included.
+func neverAppliedByArgoCD(object *manifest.Object) bool {
+	if !object.Hook || object.Annotation("argocd.argoproj.io/hook") != "" {
+		return false
+	}
+	events := object.Annotation(manifest.HookAnnotation)
+	return events != "crd-install" && !slices.ContainsFunc(strings.Split(events, ","), func(event string) bool {
+		return slices.Contains(installEvents, strings.TrimSpace(event)) || slices.Contains(deleteEvents, strings.TrimSpace(event))
+	})
+}

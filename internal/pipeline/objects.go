@@ -113,11 +113,14 @@ func (j *job) fillNamespaces(objects []*manifest.Object) []*manifest.Object {
 	return objects
 }
 
-// asArgoCDTakes drops the namespace of cluster-scoped objects, and all but the last of objects with one identity.
+// asArgoCDTakes drops hooks that never run, the namespace of cluster-scoped objects, and all but the last of objects with one identity.
 func (j *job) asArgoCDTakes(objects []*manifest.Object) []*manifest.Object {
 	scopes, index := manifest.ScopesOf(objects, j.App.Cluster.ClusterScoped), map[manifest.Key]int{}
 	var taken []*manifest.Object
 	for _, object := range objects {
+		if neverAppliedByArgoCD(object) {
+			continue
+		}
 		if object.Namespace != "" && scopes.IsCluster(object.GroupKind()) {
 			object = object.With(namespacePath, manifest.Value{})
 		}

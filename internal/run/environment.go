@@ -100,6 +100,11 @@ func (r *environmentRun) discover(ctx context.Context) []*manifest.Object {
 	}.Discover(ctx)
 	r.Apps = append(r.Apps, found.Apps...)
 	r.read[""] = files.Inputs().Files()
+	for name, checked := range r.checked {
+		if checked != nil && !slices.ContainsFunc(r.Apps, func(app config.App) bool { return app.Name == name }) {
+			r.read[""] = append(r.read[""], checked.inputs.Files()...) // it was rendered only to find Applications
+		}
+	}
 	r.warn("", found.Warnings...)
 	for _, name := range slices.Sorted(maps.Keys(found.Errors)) {
 		for _, err := range found.Errors[name] {
