@@ -57,9 +57,6 @@ func (s *overlayScan) inflateCharts(k *Kustomization, spec *types.Kustomization,
 
 func (s *overlayScan) chartSpec(k *Kustomization, field manifest.Path, entry types.HelmChart, home string) (config.Helm, error) {
 	at := k.At(field)
-	if s.App.ArgoCD {
-		entry.KubeVersion = "" // Argo CD passes --helm-kube-version, which wins
-	}
 	helm := config.Helm{
 		Release: cmp.Or(entry.NameTemplate, entry.ReleaseName, "release-name"),
 		Hooks:   config.HooksAll, SkipCRDs: !entry.IncludeCRDs, SkipTests: entry.SkipTests,
@@ -67,6 +64,9 @@ func (s *overlayScan) chartSpec(k *Kustomization, field manifest.Path, entry typ
 			KubeVersion: strings.TrimPrefix(cmp.Or(entry.KubeVersion, s.App.Cluster.KubeVersion), "v"),
 			APIVersions: append(entry.ApiVersions, s.App.Cluster.APIVersions...),
 		},
+	}
+	if s.App.ArgoCD && len(entry.ApiVersions) > 0 {
+		helm.Cluster.APIVersions = entry.ApiVersions // kustomize lets them replace those of Argo CD's flags
 	}
 	if entry.Name == "" {
 		return helm, diag.Errorf(at, "a chart has no name").WithFix("add name")
