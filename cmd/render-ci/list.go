@@ -53,10 +53,10 @@ func newListCommand(s *session) *cobra.Command {
 			return err
 		}
 		result := listing{Version: report.Version, Environments: []listedEnvironment{}}
-		var problems []report.Problem
+		var problems, warnings []report.Problem
 		for _, environment := range environments {
 			discovered := project.Discover(command.Context(), environment)
-			problems = append(problems, discovered.Errors...)
+			problems, warnings = append(problems, discovered.Errors...), append(warnings, discovered.Warnings...)
 			entry := listedEnvironment{Name: environment.Name, KubeVersion: environment.Cluster.KubeVersion, Apps: []listedApp{}}
 			entry.Output, _ = run.OutputNames(project.Config.Output, environment.Name)
 			for _, app := range discovered.Apps {
@@ -64,6 +64,7 @@ func newListCommand(s *session) *cobra.Command {
 			}
 			result.Environments = append(result.Environments, entry)
 		}
+		report.Problems(s.terminal(s.stderr), "warning", warnings)
 		report.Problems(s.terminal(s.stderr), "error", problems)
 		if format.name == jsonFormat {
 			err = report.WriteJSON(s.stdout, result)

@@ -7,12 +7,10 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strings"
 
 	"render-ci/internal/config"
 	"render-ci/internal/manifest"
 	"render-ci/internal/run"
-	"render-ci/internal/workspace"
 )
 
 // root is a place that Applications come from: a plain file, or a chart or overlay that makes them.
@@ -66,52 +64,6 @@ func (s *survey) applicationRoots(ctx context.Context, options run.Options, foun
 		}
 	}
 	return roots, ctx.Err()
-}
-
-// ownURLs returns the repository URLs of which most paths exist here. Naming them makes forks and mirrors render alike.
-func (s *survey) ownURLs(roots []*root) []string {
-	votes := map[string]int{}
-	vote := func(url string, pattern manifest.Value) {
-		fixed := pattern.Text()
-		if variable := strings.IndexAny(fixed, "*{?["); variable >= 0 {
-			fixed = path.Dir(fixed[:variable] + "x")
-		}
-		switch fixed = path.Clean(fixed); {
-		case fixed == "." || strings.ContainsAny(url, "{$") || strings.Contains(url, "://") && strings.Contains(url, "@") && strings.HasPrefix(url, "http"):
-		case s.files.Is(workspace.Absent, s.files.FromRoot(fixed)):
-			votes[url]--
-		default:
-			votes[url]++
-		}
-	}
-	for _, root := range roots {
-		for _, application := range root.applications {
-			application.Walk(func(_ manifest.Path, source manifest.Value) bool {
-				if url := source.Get("repoURL").Text(); url != "" {
-					vote(url, source.Get("path"))
-					for _, key := range []string{"directories", "files"} {
-						for _, entry := range source.Get(key).Items() {
-							vote(url, entry.Get("path"))
-						}
-					}
-					voteForValues(url, source.Get("ref").Text(), application, vote)
-				}
-				return true
-			})
-		}
-	}
-	maps.DeleteFunc(votes, func(_ string, balance int) bool { return balance <= 0 })
-	return slices.Sorted(maps.Keys(votes))
-}
-
-// voteForValues counts the files that an Application takes from a source with a ref.
-func voteForValues(url, ref string, application manifest.Value, vote func(string, manifest.Value)) {
-	application.Walk(func(_ manifest.Path, value manifest.Value) bool {
-		if name, ok := strings.CutPrefix(value.Text(), "$"+ref+"/"); ok && ref != "" {
-			vote(url, manifest.String(name))
-		}
-		return ref != ""
-	})
 }
 
 func (d *Draft) addRoot(environment string, root *root) *argoCDSpec {
@@ -170,7 +122,7 @@ func pathsOf(app config.App) (names []string) {
 // draftApplications fills a draft from the Applications that no other deploys. They say what is
 // deployed, so a chart or overlay that none of them uses is left out.
 func (s *survey) draftApplications(ctx context.Context, options run.Options, draft *Draft, roots []*root, found []deployment) error {
-	draft.repoURLs = s.ownURLs(roots)
+	draft.repoURLs = s.ownURLs(ctx, roots)
 	if err := follow(ctx, options, draft.repoURLs, roots); err != nil {
 		return err
 	}
@@ -200,95 +152,6 @@ func (s *survey) draftApplications(ctx context.Context, options run.Options, dra
 	}
 	draft.LeftOut = slices.Compact(draft.LeftOut)
 	return nil
-}
-
-// spread puts roots in environments. One whose path names none goes where its Applications say:
-// whole if they agree, and otherwise to each of their environments, with a selection.
-func (d *Draft) spread(unplaced []*root, placed map[string][]*root) {
-	selected := map[string][]string{}
-	var split []*root
-	for _, root := range unplaced {
-		var environments []string
-		for _, app := range root.apps {
-			environments = append(environments, environmentOf(app))
-		}
-		slices.Sort(environments)
-		if environments = slices.Compact(environments); len(environments) < 2 || (len(environments) == 2 && environments[0] == "") {
-			environment := defaultEnvironment
-			if len(environments) == 1 {
-				environment = cmp.Or(environments[0], defaultEnvironment)
-			}
-			placed[environment] = append(placed[environment], root)
-			continue
-		}
-		split = append(split, root)
-		for _, environment := range environments {
-			placed[cmp.Or(environment, defaultEnvironment)] = append(placed[cmp.Or(environment, defaultEnvironment)], root)
-		}
-	}
-	for _, root := range split {
-		for _, app := range root.apps {
-			if environment := environmentOf(app); environment != "" {
-				selected[environment] = append(selected[environment], namePattern(app.Name, environment))
-			}
-		}
-	}
-	for _, environment := range slices.Sorted(maps.Keys(placed)) {
-		var spec *argoCDSpec
-		var foreign []string
-		for _, root := range placed[environment] {
-			spec = d.addRoot(environment, root)
-			for _, app := range root.apps {
-				if own := environmentOf(app); !slices.Contains(split, root) || cmp.Or(own, defaultEnvironment) == environment {
-					d.Apps[environment] = append(d.Apps[environment], app.Name)
-				} else if own != "" {
-					foreign = append(foreign, namePattern(app.Name, own))
-				}
-			}
-		}
-		switch {
-		case !slices.ContainsFunc(placed[environment], func(root *root) bool { return slices.Contains(split, root) }):
-		case environment == defaultEnvironment: // it takes all the rest, so that no later Application falls between
-			spec.Exclude = sortedSet(foreign)
-		default:
-			names := selected[environment]
-			for _, root := range placed[environment] {
-				for _, app := range root.apps {
-					if !slices.Contains(split, root) {
-						names = append(names, namePattern(app.Name, environment))
-					}
-				}
-			}
-			spec.Select = &selectSpec{sortedSet(names)}
-		}
-	}
-}
-
-func sortedSet(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
-
-// environmentOf goes by an Application's name, then by what it deploys, then by where to.
-func environmentOf(app config.App) string {
-	environment, _ := cutEnvironment(app.Name)
-	for _, source := range app.Sources {
-		if source.Kustomize != nil {
-			environment = cmp.Or(environment, placeOf(source.Kustomize.Path.Value).environment)
-		}
-	}
-	byNamespace, _ := cutEnvironment(app.Namespace.Value)
-	return strings.ToLower(cmp.Or(environment, byNamespace))
-}
-
-// namePattern fits the Application, and later ones that are named the same way.
-func namePattern(name, environment string) string {
-	own, _ := cutEnvironment(name)
-	switch {
-	case own != environment:
-	case strings.HasSuffix(name, "-"+environment):
-		return "*-" + environment
-	case strings.HasPrefix(name, environment+"-"):
-		return environment + "-*"
-	}
-	return name
 }
 
 // shortened names each directory's files by a pattern where it can.

@@ -17,7 +17,9 @@ func (s *survey) installableCharts() []*chart {
 	})
 }
 
-func (s *survey) chartName(c *chart) string { return placeOf(c.dir).appName(s.repositoryName()) }
+func (s *survey) chartName(c *chart) string {
+	return placeOf(c.dir).appName(cmp.Or(c.name, s.repositoryName()))
+}
 
 // chartFor returns the chart that has an app's name, or else the only one.
 func (s *survey) chartFor(app string) *chart {
@@ -52,14 +54,15 @@ func (s *survey) releases() (found []deployment) {
 func (s *survey) valuesOf(c *chart, isOnlyChart bool) map[string][]string {
 	values := map[string][]string{}
 	var variants []string
+	hasEnvironments := false
 	for _, name := range c.settings {
 		at := placeOf(below(c.dir, name))
 		switch {
 		case isEncrypted(name):
+		case path.Dir(name) == c.dir && variantOf(name) != "" && (!isSharedValues(name) || s.namesItself(name)):
+			variants, hasEnvironments = append(variants, name), hasEnvironments || at.environment != ""
 		case at.environment != "" || isSharedValues(name):
 			values[at.environment] = append(values[at.environment], name)
-		case path.Dir(name) == c.dir && variantOf(name) != "":
-			variants = append(variants, name)
 		}
 	}
 	for _, name := range s.settings {
@@ -79,7 +82,7 @@ func (s *survey) valuesOf(c *chart, isOnlyChart bool) map[string][]string {
 		}
 	}
 	// values-berlin.yaml and values-paris.yaml are environments. A lone values-ha.yaml is an option.
-	if len(variants) > 1 || slices.ContainsFunc(slices.Collect(maps.Keys(values)), func(environment string) bool { return environment != "" }) {
+	if hasEnvironments || len(variants) > 1 || slices.ContainsFunc(slices.Collect(maps.Keys(values)), func(environment string) bool { return environment != "" }) {
 		for _, name := range variants {
 			values[variantOf(name)] = append(values[variantOf(name)], name)
 		}
@@ -88,6 +91,18 @@ func (s *survey) valuesOf(c *chart, isOnlyChart bool) map[string][]string {
 		slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(len(words(path.Base(a))), len(words(path.Base(b)))) })
 	}
 	return values
+}
+
+// namesItself reports whether values-base.yaml says "name: base", as an environment would.
+func (s *survey) namesItself(name string) bool {
+	for _, document := range s.read(name) {
+		for _, value := range document.Fields() {
+			if value.Text() == variantOf(name) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func stemWords(name string) []string {

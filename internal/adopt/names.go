@@ -14,7 +14,7 @@ const defaultEnvironment = "default"
 var (
 	environmentWord = regexp.MustCompile(`^(?i)(dev|devel|develop|development|test|testing|qa|uat|sit|int|integration|acceptance|` +
 		`stage|staging|stg|preprod|nonprod|prod|production|prd|live|sandbox|perf|preview|local)\d*$`)
-	regionWord = regexp.MustCompile(`^(?i)(us|eu|ap|uk|ca|sa|asia|europe|east|west|north|south|central|aws|gcp|azure|eks|gke|aks|pre|non)\d*$|^\d+$`)
+	regionWord = regexp.MustCompile(`^(?i)(us|eu|ap|uk|ca|sa|asia|europe|east|west|north|south|central|aws|gcp|azure|eks|gke|aks)\d*$|^\d+$`)
 
 	// environmentFolders have a child for each environment, whatever its name.
 	environmentFolders = []string{"overlays", "overlay", "envs", "env", "environments", "environment", "clusters", "stages"}
@@ -38,7 +38,7 @@ func cutEnvironment(name string) (environment, rest string) {
 		return "", name
 	}
 	end := start + 1
-	for start > 0 && regionWord.MatchString(parts[start-1]) {
+	for start > 0 && (regionWord.MatchString(parts[start-1]) || parts[start-1] == "pre" || parts[start-1] == "non") {
 		start--
 	}
 	for end < len(parts) && regionWord.MatchString(parts[end]) {
@@ -69,7 +69,7 @@ func placeOf(name string) place {
 	var found place
 	for i, segment := range segments {
 		environment, rest := cutEnvironment(segment)
-		if i > 0 && slices.Contains(environmentFolders, segments[i-1]) && !slices.Contains(sharedWords, segment) {
+		if i > 0 && slices.Contains(environmentFolders, segments[i-1]) && !slices.Contains(slices.Concat(sharedWords, environmentFolders), segment) {
 			environment, rest = strings.TrimPrefix(segment, "values-"), ""
 		}
 		if found.environment != "" && !slices.ContainsFunc(words(segment), func(word string) bool { return !regionWord.MatchString(word) }) {

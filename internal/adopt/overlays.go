@@ -17,7 +17,10 @@ type deployment struct {
 	spec appSpec
 }
 
-func (s *survey) repositoryName() string { return filepath.Base(s.files.Dir) }
+// repositoryName names an app whose path does not.
+func (s *survey) repositoryName() string {
+	return place{owners: []string{filepath.Base(s.files.Root), filepath.Base(s.files.Dir)}}.appName("app")
+}
 
 // overlays returns the kustomizations that are built for their own sake, and not only as another's base.
 func (s *survey) overlays() (found []deployment) {

@@ -27,7 +27,7 @@ type survey struct {
 }
 
 type chart struct {
-	dir string
+	dir, name string
 	// dependencies are the directories of its file:// dependencies.
 	dependencies []string
 	isLibrary    bool
@@ -54,7 +54,7 @@ type manifestFile struct {
 }
 
 // notSources are directories that hold other people's files, or tests.
-var notSources = []string{"node_modules", "vendor", "testdata", "test", "tests", "docs", "hack"}
+var notSources = []string{"node_modules", "vendor", "testdata", "test", "testing", "tests", "docs", "hack"}
 
 func newSurvey(files *workspace.Reader) (*survey, error) {
 	s := &survey{files: files}
@@ -79,7 +79,7 @@ func (s *survey) skips(name string) bool {
 	if kind != workspace.Directory {
 		return !isYAML(name)
 	}
-	if base == "test" && s.isEnvironmentFolder(name) {
+	if isEnvironmentWord(base) && s.isEnvironmentFolder(name) {
 		return false
 	}
 	return slices.Contains(notSources, base)
@@ -89,7 +89,7 @@ func (s *survey) skips(name string) bool {
 func (s *survey) isEnvironmentFolder(dir string) bool {
 	siblings, _ := s.files.ReadDir(path.Dir(dir)) // the walk has read it
 	return slices.Contains(environmentFolders, path.Base(path.Dir(dir))) ||
-		slices.ContainsFunc(siblings, func(name string) bool { return name != path.Base(dir) && isEnvironmentWord(name) })
+		slices.ContainsFunc(siblings, func(name string) bool { return !slices.Contains(notSources, name) && isEnvironmentWord(name) })
 }
 
 func isYAML(name string) bool {
@@ -108,6 +108,7 @@ func (s *survey) enter(dir string) bool {
 	found := &chart{dir: dir}
 	s.charts = append(s.charts, found)
 	for _, metadata := range s.read(path.Join(dir, "Chart.yaml")) {
+		found.name = metadata.Get("name").Text()
 		found.isLibrary = metadata.Get("type").Text() == "library"
 		for _, dependency := range metadata.Get("dependencies").Items() {
 			if local, ok := strings.CutPrefix(dependency.Get("repository").Text(), "file://"); ok {
