@@ -1,6 +1,8 @@
 # shellcheck shell=bash
 # Shared by the Action's scripts. They run on macOS's bash 3.2 and in Git Bash too.
 set -euo pipefail
+# Some runners give a step a terminal. A progress line there would hide the annotation that follows it.
+export TERM=dumb
 
 # annotate LEVEL MESSAGE
 annotate() {
