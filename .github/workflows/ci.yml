@@ -23,7 +23,7 @@ jobs:
     timeout-minutes: 30
     strategy:
       matrix:
-        target: [linux/arm64, darwin/amd64, darwin/arm64, windows/amd64, windows/arm64]
+        target: [linux/arm64, darwin/amd64, windows/arm64] # the other three are built by examples
     steps:
       - uses: actions/checkout@v7
         with: {persist-credentials: false}
@@ -31,13 +31,20 @@ jobs:
         with: {go-version-file: go.mod}
       - run: make cross TARGETS=${{ matrix.target }}
 
+  # Every system must render the same bytes.
   examples:
-    runs-on: ubuntu-latest
-    timeout-minutes: 20
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-latest, macos-latest, windows-latest]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 30
     permissions: {contents: read, pull-requests: write, actions: read}
     steps:
       - uses: actions/checkout@v7
       - uses: actions/setup-go@v7
         with: {go-version-file: go.mod}
       - uses: ./
-        with: {directory: examples}
+        with:
+          directory: examples
+          comment: ${{ matrix.os == 'ubuntu-latest' }}

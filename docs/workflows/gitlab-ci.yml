@@ -18,9 +18,7 @@ render-ci:
         sha256sum --check --ignore-missing checksums.txt
         tar -xzf render-ci_*.tar.gz render-ci
       )
-    # The comment below gives the job its result.
-    - '"$tools/render-ci" check --format codequality > gl-code-quality-report.json || true'
-    - '"$tools/render-ci" comment'
+    - '"$tools/render-ci" comment --format codequality > gl-code-quality-report.json'
   artifacts:
     when: always
     reports:
