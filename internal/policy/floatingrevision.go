@@ -16,7 +16,7 @@ var floatingRevision = Rule{
 	Summary: "an Argo CD source or a remote kustomize base that follows HEAD",
 	Explanation: "A targetRevision that is HEAD, empty or absent, in any source of an Application or ApplicationSet, " +
 		"deploys whatever was pushed last; so does a remote base without a ref. Well-known branch names and chart ranges " +
-		"are warnings. A templated revision cannot be judged, and passes.",
+		"are warnings. A templated revision cannot be judged, and passes. A waiver's key matches the repository's URL.",
 	Failing: `-- manifests/application.yaml --
 apiVersion: argoproj.io/v1alpha1
 kind: Application
@@ -71,11 +71,15 @@ func (r *reporter) checkRevisions(object *manifest.Object) {
 		specPath = manifest.Keys("spec", "template", "spec")
 		// A generator's template overrides the main one, so only what it spells out counts.
 		object.Head().Walk(func(path manifest.Path, value manifest.Value) bool {
-			if len(path) > 1 && path[1].Key == "generators" && value.Get("repoURL").Exists() && value.Get("targetRevision").Text() != "" {
+			isSource := value.Get("repoURL").Exists() || path.LastKey() == "source" || path.LastKey() == "sources"
+			if len(path) > 1 && path[1].Key == "generators" && isSource && value.Get("targetRevision").Text() != "" {
 				r.checkSource(object, path, value)
 			}
 			return true
 		})
+		if overridesRevision(object.Head().Get("spec")) {
+			return
+		}
 	default:
 		return
 	}
@@ -89,6 +93,21 @@ func (r *reporter) checkRevisions(object *manifest.Object) {
 	}
 }
 
+// overridesRevision reports whether no Application of a set can get its revision from the main template.
+func overridesRevision(set manifest.Value) bool {
+	generators := set.Get("generators")
+	for _, generator := range generators.Items() {
+		overrides := false
+		for _, settings := range generator.Fields() {
+			overrides = overrides || settings.Get("template", "spec", "source", "targetRevision").Text() != ""
+		}
+		if !overrides {
+			return false
+		}
+	}
+	return generators.Len() > 0 && set.Get("template", "spec", "sources").Len() == 0
+}
+
 func (r *reporter) checkSource(object *manifest.Object, path manifest.Path, source manifest.Value) {
 	revision := strings.TrimSpace(source.Get("targetRevision").Text())
 	finding := about(object, path.Key("targetRevision"))
@@ -96,12 +115,14 @@ func (r *reporter) checkSource(object *manifest.Object, path manifest.Path, sour
 		finding.Source = about(object, path).Source
 		finding.Untraced = false
 	}
+	finding.Key = source.Get("repoURL").Text()
 	const gitFix, chartFix = "Set targetRevision to a tag or a commit.", "Set targetRevision to an exact chart version."
 	isChart := source.Get("chart").Text() != ""
 	_, notVersion := semver.NewVersion(revision)
 	_, notRange := semver.NewConstraint(revision)
 	switch {
 	case strings.Contains(revision, "{{"):
+	case revision == "" && strings.Contains(object.Head().Get("spec", "templatePatch").Text(), "targetRevision"):
 	case isChart && (revision == "" || revision == "HEAD"):
 		r.report(finding.saying("the chart source names no version", chartFix))
 	case isChart && (notVersion != nil || strings.Count(revision, ".") < 2):

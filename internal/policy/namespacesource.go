@@ -18,7 +18,9 @@ var namespaceSource = Rule{
 	Summary: "places that disagree on an app's namespace",
 	Explanation: "The app's namespace (or its Application's destination), its overlay's namespace and the chart's " +
 		"namespace or namespaceOverride value must agree: kustomize moves objects, but not the names that templates " +
-		"built from .Release.Namespace. Setting it twice alike is a warning, as is an object that is fixed to another namespace.",
+		"built from .Release.Namespace. Setting it twice alike is a warning, as is an object that is fixed to another namespace; " +
+		"Argo CD's own kinds, and a binding of kube-system's extension-apiserver-authentication-reader, have to be, and pass. " +
+		"A waiver's key matches the namespace that the second of two places names.",
 	Failing: `-- render-ci.yaml --
 version: 1
 apps: {web: {namespace: shop, kustomize: {path: overlay}}}
@@ -39,6 +41,8 @@ type namespaceClaim struct {
 	at            diag.Position
 	// isDefault is set for a chart's own default, which the user did not write.
 	isDefault bool
+	// correctsDefault is set for a value that the user had to write, because the chart's default names another namespace.
+	correctsDefault bool
 }
 
 var chartNamespaceKeys = []string{"namespaceOverride", "namespace", "global.namespaceOverride", "global.namespace"}
@@ -53,10 +57,12 @@ func checkNamespaceSource(check *AppCheck) error {
 		finding := Finding{Source: claim.at, Key: claim.namespace}
 		switch {
 		case claim.namespace != first.namespace:
-			check.report(finding.saying(
-				fmt.Sprintf("%s says namespace %q, but %s (%s) says %q", claim.by, claim.namespace, first.by, first.at, first.namespace),
-				"Name the namespace in one place; Helm sees it as .Release.Namespace wherever that is."))
-		case !claim.isDefault:
+			fix := "Name the namespace in one place; Helm sees it as .Release.Namespace wherever that is."
+			if claim.isDefault {
+				fix = "That is the chart's default: override it, with the same namespace, in your values."
+			}
+			check.report(finding.saying(fmt.Sprintf("%s says namespace %q, but %s (%s) says %q", claim.by, claim.namespace, first.by, first.at, first.namespace), fix))
+		case !claim.isDefault && !claim.correctsDefault:
 			check.report(finding.lesser().saying(
 				fmt.Sprintf("namespace %q is set twice, by %s and by %s (%s)", claim.namespace, claim.by, first.by, first.at),
 				"Remove one, so that they cannot drift apart."))
@@ -94,11 +100,19 @@ func namespaceClaims(result *pipeline.Result) []namespaceClaim {
 			if claim.at.File == "" {
 				claim.at, claim.isDefault = diag.Position{File: release.FileOf(release.Enabled.Name() + "/values.yaml")}, true
 			}
+			preset, _ := chartutil.Values(release.Enabled.Values).PathValue(key)
+			claim.correctsDefault = preset != nil && preset != "" && preset != namespace
 			claims = append(claims, claim)
 			break
 		}
 	}
 	return claims
+}
+
+// belongsElsewhere reports whether an object works only in a namespace that is not its app's.
+func belongsElsewhere(object *manifest.Object) bool {
+	return object.Is("argoproj.io", "Application") || object.Is("argoproj.io", "ApplicationSet") || object.Is("argoproj.io", "AppProject") ||
+		(object.Namespace == "kube-system" && object.Head().Get("roleRef", "name").Text() == "extension-apiserver-authentication-reader")
 }
 
 func checkStrayObjects(check *AppCheck, claims []namespaceClaim) {
@@ -109,7 +123,7 @@ func checkStrayObjects(check *AppCheck, claims []namespaceClaim) {
 	}
 	path := manifest.Keys("metadata", "namespace")
 	for _, object := range check.Objects {
-		if isStray(object) {
+		if isStray(object) && !belongsElsewhere(object) {
 			check.report(about(object, path).lesser().saying(
 				fmt.Sprintf("the object is fixed to namespace %q, not the app's %q", object.Namespace, check.Namespace.Value),
 				"Remove its namespace or, if it is meant to be there, waive this finding."))

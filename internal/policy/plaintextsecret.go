@@ -18,7 +18,8 @@ var plaintextSecret = Rule{
 	Summary: "a secret that would be committed in plain text",
 	Explanation: "It finds the values of Secrets (secretGenerator's too; base64 hides nothing), private keys, passwords in URLs, " +
 		"and literal values of environment variables named like credentials. Empty values, SOPS-encrypted values, SealedSecret, " +
-		"ExternalSecret and vault placeholders pass. While a finding stands, even as a warning, the environment's file is not written; " +
+		"ExternalSecret and vault placeholders pass, as do the name, type and address in an Argo CD repository or cluster Secret. " +
+		"While a finding stands, even as a warning, the environment's file is not written; " +
 		"turning the rule off waives every secret. A waiver's key matches the Secret's key or the variable's name.",
 	Failing: `-- manifests/secret.yaml --
 apiVersion: v1

@@ -97,7 +97,7 @@ func (p *Policy) builtinProblems(object *manifest.Object, api kubeapi.API, relea
 
 func aboutProblem(object *manifest.Object, problem schema.Problem) Finding {
 	finding := about(object, problem.Path).saying(problem.Message, problem.Fix)
-	finding.Key = problem.Field
+	finding.Key, finding.AboutKey = problem.Field, problem.Unknown
 	return finding
 }
 

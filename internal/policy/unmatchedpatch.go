@@ -19,7 +19,8 @@ var unmatchedPatch = Rule{
 	Summary: "a patch whose target selects nothing",
 	Explanation: "Kustomize accepts such a patch in silence, so when a chart renames an object the patch just stops applying. " +
 		"A target is judged at the moment that kustomize applies it, through prefixes, renames, bases, components and selectors. " +
-		"An images entry that matches no image is a warning. A patch without a target, or a replicas entry, that matches nothing " +
+		"Two cases are warnings: an images entry that matches no image, and a listed component's target that has no name. " +
+		"A patch without a target, or a replicas entry, that matches nothing " +
 		"already fails the render. Remote bases, and patches inside transformer configs, are not judged. " +
 		"A waiver's kind and name match the target's; its key matches the patch's file (the kustomization, for an inline one) or the image's name.",
 	Failing: `-- overlay/kustomization.yaml --
@@ -41,28 +42,26 @@ patches:
 
 func checkUnmatchedPatches(check *AppCheck) error {
 	for _, overlay := range check.Overlays {
-		entries, proven := selection.Unmatched(check.ctx, overlay, check.Result)
+		entries := selection.Unmatched(check.ctx, overlay, check.Result)
 		if err := check.ctx.Err(); err != nil {
 			return err
 		}
 		for _, entry := range entries {
 			finding := Finding{Source: entry.Kustomization.At(entry.Field)}
-			if finding.Source.Line == 0 && overlay.Spec.Edited.Value != "" {
-				finding.Source = overlay.Spec.Edited.At
-			}
 			var subject string
 			if patch := entry.Patch; patch != nil {
 				finding.Object = manifest.ID{Kind: patch.Target.Kind, Namespace: patch.Target.Namespace, Name: patch.Target.Name}
 				finding.Key, subject = cmp.Or(patch.File, entry.Kustomization.File), "the patch's target ("+describeTarget(patch.Target)+")"
 				finding.Fix = "Correct the target, or remove the patch." + nearestObject(patch.Target, check.Objects, overlay.Inputs)
+				if entry.Kustomization.Spec.Kind == types.ComponentKind && patch.Target.Name == "" && entry.Kustomization != overlay.Kustomizations[0] {
+					finding = finding.lesser() // a shared component is often written for more kinds than one app has
+				}
 			} else {
 				finding = finding.lesser()
 				finding.Key, subject = entry.Image, fmt.Sprintf("the images entry %q", entry.Image)
 				finding.Fix = "Name the image as it is at this point, after any newName of a base, or remove the entry."
 			}
-			if finding.Message = subject + " matches nothing"; !proven {
-				finding = finding.lesser().saying(subject+" may match nothing: the trial build that would tell has failed", "Look for its effect in the rendered file; if it is there, waive this finding.")
-			}
+			finding.Message = subject + " matches nothing"
 			check.report(finding)
 		}
 	}

@@ -3,6 +3,7 @@
 package schema
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -143,9 +144,7 @@ func (c *checker) is(value manifest.Value, wanted ...string) bool {
 	case got == aString && wanted[0] != aList && wanted[0] != aMap:
 		fix = "Write it without quotes."
 	}
-	if got == aBoolean {
-		got = "a boolean"
-	}
+	got = cmp.Or(map[string]string{aBoolean: "a boolean", anInt: aNumber, aNumber: "a fraction"}[got], got)
 	c.must(fmt.Sprintf("be %s, not %s", strings.Join(wanted, " or "), got), fix)
 	return false
 }

@@ -94,7 +94,7 @@ func inSecret(secret manifest.Value, path manifest.Path) []Leak {
 			leaks = append(leaks, Leak{SecretValue, path.Key(section), section, values})
 		}
 		for key, value := range values.Fields() {
-			if !isHarmless(value, secret) {
+			if !isHarmless(value, secret) && !isArgoCDSetting(secret, section, key) {
 				leaks = append(leaks, Leak{SecretValue, path.Key(section, key), key, value})
 			}
 		}
@@ -127,6 +127,25 @@ func isHarmless(value, secret manifest.Value) bool {
 		return text == "" || reference.MatchString(text) ||
 			(sopsValue.MatchString(text) && secret.Get("sops").Exists()) || isBareReference(text, secret)
 	})
+}
+
+var (
+	argoCDSettings = strings.Fields("name type url server project namespaces clusterResources shard enableOCI enableLfs insecure")
+	// plainSetting is a name, a list of names, or an address with no credentials or query in it.
+	plainSetting = regexp.MustCompile(`^(?:[a-z]+://)?(?:git@)?[\w.,:/~ -]+\n?$`)
+)
+
+// isArgoCDSetting reports whether a key only says where a repository or cluster is. Argo CD declares those as Secrets.
+func isArgoCDSetting(secret manifest.Value, section, key string) bool {
+	if !secret.Get("metadata", "labels", "argocd.argoproj.io/secret-type").Exists() || !slices.Contains(argoCDSettings, key) {
+		return false
+	}
+	text := secret.Get(section, key).Text()
+	if section == "data" {
+		decoded, err := base64.StdEncoding.DecodeString(text)
+		return err == nil && plainSetting.Match(decoded)
+	}
+	return plainSetting.MatchString(text)
 }
 
 func isBareReference(text string, object manifest.Value) bool {

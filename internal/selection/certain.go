@@ -36,16 +36,6 @@ func fits(selector *types.SelectorRegex, object *manifest.Object) bool {
 	return selector.MatchGvk(resid.Gvk{Group: group, Version: version, Kind: object.Kind}) && selector.MatchName(object.Name)
 }
 
-// mayMatch is the lenient guess, for when the trial build has failed.
-func (t tree) mayMatch(entry Entry) bool {
-	objects := slices.Concat(t.Inputs, t.result.Objects)
-	if entry.Patch == nil {
-		return slices.ContainsFunc(imagesOf(objects), imagePattern(entry.Image))
-	}
-	selector, err := types.NewSelectorRegex(entry.Patch.Target)
-	return err == nil && slices.ContainsFunc(objects, func(object *manifest.Object) bool { return fits(selector, object) })
-}
-
 // surelySelects judges a label or annotation selector; section says which.
 func (t tree) surelySelects(patch *pipeline.Patch, text string, input *manifest.Object, section string) bool {
 	selector, err := labels.Parse(text)

@@ -1,5 +1,6 @@
 // Package selection finds the patches and images entries of an overlay that select nothing.
-// Most are plainly matched by an input. For the rest, kustomize itself is asked, in one trial build.
+// Most are plainly matched by an input. For the rest, kustomize itself is asked, in one trial build;
+// a patch that this leaves in doubt is reported only when a second build has proved it idle.
 package selection
 
 import (
@@ -20,10 +21,10 @@ type Entry struct {
 	Image string
 }
 
-// Unmatched returns the entries that select nothing. If the trial build fails, proven is false,
-// and they are only those that no input could match.
-func Unmatched(ctx context.Context, overlay *pipeline.Overlay, result *pipeline.Result) (entries []Entry, proven bool) {
+// Unmatched returns the entries that select nothing.
+func Unmatched(ctx context.Context, overlay *pipeline.Overlay, result *pipeline.Result) []Entry {
 	t := newTree(overlay, result)
+	var entries []Entry
 	for _, k := range t.ofObjects {
 		if workspace.IsRemote(k.File) {
 			continue
@@ -40,16 +41,20 @@ func Unmatched(ctx context.Context, overlay *pipeline.Overlay, result *pipeline.
 		}
 	}
 	if len(entries) == 0 {
-		return nil, true
+		return nil
 	}
 	matched, err := t.trial(ctx, entries)
-	var unmatched []Entry
+	var patches, images []Entry
 	for i, entry := range entries {
-		if !matched[i] && (err == nil || !t.mayMatch(entry)) {
-			unmatched = append(unmatched, entry)
+		switch {
+		case matched[i]:
+		case entry.Patch != nil:
+			patches = append(patches, entry)
+		case err == nil || !slices.ContainsFunc(imagesOf(slices.Concat(t.Inputs, result.Objects)), imagePattern(entry.Image)):
+			images = append(images, entry)
 		}
 	}
-	return unmatched, err == nil
+	return append(t.provenIdle(ctx, patches), images...)
 }
 
 // tree is an overlay's kustomizations, and which of them lists which.

@@ -54,6 +54,37 @@ func (t tree) trial(ctx context.Context, entries []Entry) (map[int]bool, error) 
 	return matched, err
 }
 
+// provenIdle returns the patches that select nothing, even if a mark was lost or upset the trial.
+// Each is swapped for one that fails the build wherever it applies. That is seldom more than one build.
+//
+//nolint:staticcheck // patchesJson6902 is deprecated, and still in use
+func (t tree) provenIdle(ctx context.Context, patches []Entry) []Entry {
+	if len(patches) == 0 || ctx.Err() != nil {
+		return nil
+	}
+	specs, edits := map[*pipeline.Kustomization]*types.Kustomization{}, map[string][]byte{}
+	for _, entry := range patches {
+		k := entry.Kustomization
+		if specs[k] == nil {
+			specs[k] = new(k.Spec)
+		}
+		list := &specs[k].Patches
+		if entry.Field[0].Key == "patchesJson6902" {
+			list = &specs[k].PatchesJson6902
+		}
+		*list = slices.Clone(*list)
+		(*list)[entry.Field[1].Index] = types.Patch{Target: entry.Patch.Target, Patch: `[{"op": "test", "path": "/kind", "value": ""}]`}
+		edits[k.File], _ = json.Marshal(specs[k]) // it was read from JSON
+	}
+	if _, err := t.Rebuild(ctx, edits); err == nil {
+		return patches
+	}
+	if half := len(patches) / 2; half > 0 {
+		return slices.Concat(t.provenIdle(ctx, patches[:half]), t.provenIdle(ctx, patches[half:]))
+	}
+	return nil
+}
+
 // adding writes a JSON patch that adds strings, given as pairs of pointer and value.
 func adding(pairs ...string) string {
 	var operations []string
@@ -112,7 +143,9 @@ func rewrite(k *pipeline.Kustomization, serial int, entries []Entry) types.Kusto
 	}
 	spec.Images = nil
 	for i, image := range k.Spec.Images {
-		doubt := slices.IndexFunc(entries, func(entry Entry) bool { return entry.Kustomization == k && entry.Patch == nil && entry.Field[1].Index == i })
+		doubt := slices.IndexFunc(entries, func(entry Entry) bool {
+			return entry.Kustomization == k && entry.Patch == nil && entry.Field[1].Index == i
+		})
 		// A new tag would wipe the marks of earlier entries.
 		spec.Images = append(spec.Images, types.Image{Name: image.Name, NewName: image.NewName})
 		if doubt >= 0 {

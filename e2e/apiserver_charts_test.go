@@ -1,0 +1,79 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"cmp"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"render-ci/internal/config"
+	"render-ci/internal/manifest"
+	"render-ci/internal/policy"
+	"render-ci/internal/report"
+)
+
+// TestRulesOnCharts runs all rules on every chart below RENDER_CI_COMPARE, or else below examples/, with
+// its default values, and logs the findings. Each object of a built-in kind, CRDs apart, also goes to a
+// strict dry run: the server must fail to decode just those that schema or removed-api objects to.
+func TestRulesOnCharts(t *testing.T) {
+	t.Parallel()
+	server, s := useAPIServer(t), newSandbox(t, "")
+	s.run("cp", "-a", cmp.Or(os.Getenv("RENDER_CI_COMPARE"), filepath.Join(repositoryRoot, "examples"))+"/.", s.path("input")).expect(t, 0)
+	environments := map[string]any{}
+	for i, c := range findCases(t, s) {
+		if strings.HasSuffix(c.label, "with its defaults") {
+			environments[caseName(i)] = map[string]any{"apps": map[string]any{"app": c.app}}
+		}
+	}
+	render := func(rules map[string]string) report.Report {
+		written, err := json.Marshal(map[string]any{
+			"version": 1, "kubeVersion": apiServerVersion, "environments": environments, "policy": map[string]any{"rules": rules},
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		s.write(config.FileName, string(written))
+		return s.jsonReport("render", "--offline")
+	}
+	findings, counts, withFindings := render(map[string]string{}).Findings, map[string]int{}, map[string]bool{}
+	for _, finding := range findings {
+		counts[finding.Rule+" "+string(finding.Severity)]++
+		withFindings[finding.Environment] = true
+		t.Logf("%s: %s: %s [%s]", finding.Source, finding.Severity, finding.Message, finding.Rule)
+	}
+
+	undecodable := regexp.MustCompile(`cannot be handled as a|does not serve`)
+	charts, total, sent := 0, 0, 0
+	for _, environment := range render(map[string]string{policy.PlaintextSecret: "off"}).Environments {
+		if environment.Status == report.Failed {
+			continue
+		}
+		objects, err := manifest.Parser{Bodies: &manifest.Bodies{}}.ParseFile(s.read(environment.Output), environment.Output)
+		if err != nil {
+			t.Fatal(err)
+		}
+		charts, total = charts+1, total+len(objects)
+		for _, object := range objects {
+			if object.MayBeCustom() || object.IsCRD() {
+				continue
+			}
+			sent++
+			objected := slices.ContainsFunc(findings, func(finding policy.Finding) bool {
+				return finding.Environment == environment.Name && finding.Object == object.ID && (finding.Rule == "schema" || finding.Rule == "removed-api")
+			})
+			if refusal := server.dryRun(t, object.YAML()); objected != undecodable.MatchString(refusal) {
+				t.Errorf("%s: %s: render-ci objects = %t, and the server says %q", environment.Name, object.ID, objected, refusal)
+			}
+		}
+	}
+	t.Logf("%d of %d charts render, to %d objects; %d went to the server; %d charts have findings: %v", charts, len(environments), total, sent, len(withFindings), counts)
+	if sent == 0 {
+		t.Error("nothing was compared")
+	}
+}
