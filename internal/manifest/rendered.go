@@ -76,15 +76,23 @@ func Entries(text, name string) []Entry {
 // ReadRendered returns the objects of a rendered file. An entry whose text is that of an object in
 // known is that object, and is not parsed: comparing two files costs only what differs between them.
 func ReadRendered(text, name string, known []*Object, bodies *Bodies) ([]*Object, error) {
-	byLength := make(map[int][]*Object, len(known))
+	// An object with a shared body has no whole text to look up. There are few, so its length will do.
+	byText, byLength := make(map[string][]*Object, len(known)), map[int][]*Object{}
 	for _, object := range known {
-		pieces := object.pieces()
-		length := len(pieces[0]) + len(pieces[1]) + len(pieces[2])
-		byLength[length] = append(byLength[length], object)
+		if pieces := object.pieces(); object.body == nil {
+			byText[pieces[0]] = append(byText[pieces[0]], object)
+		} else {
+			length := len(pieces[0]) + len(pieces[1]) + len(pieces[2])
+			byLength[length] = append(byLength[length], object)
+		}
 	}
 	var objects []*Object
 	for _, entry := range Entries(text, name) {
-		if same := entry.among(byLength[len(entry.Text)]); same != nil {
+		same := entry.among(byLength[len(entry.Text)])
+		if same == nil {
+			same = entry.among(byText[entry.Text])
+		}
+		if same != nil {
 			objects = append(objects, same)
 			continue
 		}
