@@ -162,7 +162,7 @@ rules: [{apiGroups: ["*"], resources: ["*"], verbs: ["*"]}]
 	p.comment(token).expect(t, 0)
 	first := own()
 	d := p.drawn(first.ID)
-	for _, text := range []string{"risky changes in dev, prod", "Immutable field in prod: StatefulSet orders-db", "1.8.0 → 1.9.0", "ClusterRole @visitor #1 <img src=x> | `", "/close", markup} {
+	for _, text := range []string{"an immutable field changes in prod, and other risks", "Immutable field in prod: StatefulSet shop-prod/orders-db", "1.8.0 → 1.9.0", "ClusterRole @visitor #1 <img src=x> | `", "/close", markup} {
 		if !strings.Contains(d.text, text) {
 			t.Errorf("the page lacks %q:\n%s", text, d.text)
 		}

@@ -116,6 +116,7 @@ func (s *session) comment(ctx context.Context, o *commentOptions) error {
 		step(err)
 	}
 	page := report.Page{Head: target.Head, RunURL: target.RunURL, FilesURL: target.FilesURL, FromBranch: target.Branch != nil}
+	page.Logged = target.Kind != "" && (o.format.name == textFormat || o.format.name == githubFormat)
 	summarized, err := writeJobSummary(result, page)
 	step(err)
 	page.Larger = summarized && target.Kind == forge.GitHub

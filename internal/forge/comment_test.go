@@ -201,3 +201,23 @@ func TestOnlyOwnCommentIsEdited(t *testing.T) {
 		})
 	}
 }
+
+// The job's token of Gitea's and Forgejo's runners belongs to no account, and an update may have no answer.
+func TestGiteaActionsToken(t *testing.T) {
+	var updates atomic.Int32
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET /user", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) })
+	routes.HandleFunc("GET /repos/shop/deploy/issues/5/comments", func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = fmt.Fprintf(w, `[{"id":1,"body":%[1]q,"user":{"id":8}}, {"id":2,"body":%[1]q,"user":{"id":-2}}]`, marker(""))
+	})
+	routes.HandleFunc("PATCH /repos/shop/deploy/issues/comments/2", func(w http.ResponseWriter, _ *http.Request) {
+		updates.Add(1)
+		w.WriteHeader(http.StatusNoContent)
+	})
+	server := httptest.NewServer(routes)
+	defer server.Close()
+	r := &rig{target: Target{Kind: Gitea, API: server.URL, Repository: "shop/deploy", Number: 5, token: "token"}}
+	if _, err := r.post(t.Context(), "hello", requestTimeout); err != nil || updates.Load() != 1 {
+		t.Errorf("got %v and %d updates", err, updates.Load())
+	}
+}

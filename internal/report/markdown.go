@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"math"
@@ -28,8 +27,8 @@ type Page struct {
 	Head string
 	// RunURL is the job's page, and FilesURL what a file's path is added to.
 	RunURL, FilesURL string
-	// Larger says that the job's summary has room for more.
-	Larger bool
+	// Larger says that the job's summary has room for more, and Logged that its log has the report as text.
+	Larger, Logged bool
 	// FromBranch says that the report was saved by a run that the pull request's author controls.
 	FromBranch bool
 }
@@ -58,8 +57,8 @@ func MarkdownFor(r *Report, page Page) string {
 	fresh, inherited := c.findings()
 	diffs := c.diffs()
 	sections := slices.DeleteFunc([]*section{
-		c.problems("Could not be done", r.Errors), c.risks(), c.images(), fresh, inherited, c.loosened(),
-		c.problems("Warnings", r.Warnings), c.outdated(), diffs, c.noise(),
+		c.problems("Could not be done", "💥 ", r.Errors), c.risks(), c.images(), fresh, inherited, c.loosened(),
+		c.problems("Warnings", "⚠️ ", r.Warnings), c.outdated(), diffs, c.noise(),
 	}, func(s *section) bool { return s.count == 0 })
 
 	room := page.Limit - len(head) - len(rest) - len(foot) - table.overhead()
@@ -95,8 +94,8 @@ func (c *comment) whereTheRestIs() string {
 	place := ""
 	switch {
 	case c.Larger:
-		place = link("The job's summary", c.RunURL) + " has more, and its log the rest. "
-	case c.RunURL != "":
+		place = link("The job's summary", c.RunURL) + " has more. "
+	case c.Logged:
 		place = link("The job's log", c.RunURL) + " has the rest. "
 	}
 	return "> ✂️ **Shortened to fit.** " + place + "To see it all, run " + command + ".\n\n"
@@ -148,7 +147,9 @@ func (c *comment) place(at diag.Position) string {
 // mostNames is how many environments a line names.
 const mostNames = 8
 
-func environmentNames(names []string) string { return listOf(names, mostNames, code) }
+func environmentNames(names []string) string {
+	return listOf(names, mostNames, func(name string) string { return wordOrCode(name, longestName, codeSpan) })
+}
 
 // joined leaves out the parts that are empty.
 func joined(separator string, parts ...string) string {
@@ -166,11 +167,11 @@ func labelled(label, text string) string {
 // bullet is a list's item of several lines.
 func bullet(lines ...string) string { return "- " + joined("<br>", lines...) + "\n" }
 
-func (c *comment) problems(title string, problems []Problem) *section {
+func (c *comment) problems(title, icon string, problems []Problem) *section {
 	return sectionOf(title, 5, GroupProblems(problems), func(group Group[Problem]) string {
 		problem := group.First
-		where := joined(" · ", c.place(problem.Source), environmentNames(group.Environments), labelled("app ", code(problem.App)))
-		return bullet(joined(": ", cmp.Or(where, "**render-ci**"), prose(problem.Message)), labelled("**Fix:** ", prose(problem.Fix)))
+		where := joined(", ", environmentNames(group.Environments), labelled("app ", code(problem.App)))
+		return bullet(icon+joined(": ", labelled("In ", where), c.place(problem.Source), prose(problem.Message)), labelled("**Fix:** ", prose(problem.Fix)))
 	})
 }
 
@@ -219,9 +220,9 @@ func (c *comment) finding(group Group[policy.Finding]) string {
 		icon = "❌ "
 	}
 	return bullet(
-		icon+joined(": ", c.place(finding.Source), prose(finding.Message)),
-		labelled("**Fix:** ", prose(finding.Fix)),
-		"<sub>"+joined(" · ", code(finding.Rule), joined(" in ", code(shortName(finding.Object)), environmentNames(group.Environments)))+"</sub>")
+		icon+joined(": ", joined(" in ", code(finding.Rule), environmentNames(group.Environments)), code(shortName(finding.Object))),
+		joined(": ", c.place(finding.Source), prose(finding.Message)),
+		labelled("**Fix:** ", prose(finding.Fix)))
 }
 
 func (c *comment) loosened() *section {
@@ -245,7 +246,7 @@ func (c *comment) outdated() *section {
 				for _, change := range environment.Differences {
 					changes = append(changes, fmt.Sprintf("%s %s", actionVerb(change.Action), code(shortName(change.Object))))
 				}
-				return bullet("In " + code(environment.Name) + ": " + listOf(changes, 10, func(set string) string { return set }))
+				return bullet("In " + environmentNames([]string{environment.Name}) + ": " + listOf(changes, 10, func(set string) string { return set }))
 			})
 		}
 	}

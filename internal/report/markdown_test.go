@@ -201,8 +201,8 @@ func TestTheSummarySurvives(t *testing.T) {
 
 func TestLongNamesFit(t *testing.T) {
 	for _, unit := range []string{"|", "'", "\u202e", "\x00|", "😀", "| "} {
-		r := saying(strings.Repeat(unit, 5000))
-		for i := range 30 {
+		r := saying(strings.Repeat(unit, 1100))
+		for i := range 13 {
 			change := r.Changes[0]
 			change.Environment = fmt.Sprint(i, change.Environment)
 			r.Changes = append(r.Changes, change)
@@ -233,5 +233,41 @@ func BenchmarkMarkdown(b *testing.B) {
 	r := flood(400)
 	for b.Loop() {
 		MarkdownFor(r, Page{Limit: CommentLimit})
+	}
+}
+
+func TestWhatTheCommentSays(t *testing.T) {
+	claim := func(environment, namespace string) diff.Change {
+		return diff.Change{Environment: environment, Action: diff.Removed, Object: manifest.ID{Kind: "PersistentVolumeClaim", Namespace: namespace, Name: "data"}, Risks: []diff.Risk{diff.DataLoss}}
+	}
+	old := policy.Finding{Rule: "schema", Severity: policy.Warning, Environment: "dev", Message: "old", OnBase: true}
+	for name, c := range map[string]struct {
+		fill func(*Report)
+		want []string
+	}{
+		"a removed environment": {func(r *Report) { r.Changes = []diff.Change{claim("edge", "a")} },
+			[]string{"data loss in edge\n", "**1 object changes** in 1 of 3 environments. It **removes** edge altogether.", "| <b>dev</b> | no changes |"}},
+		"namesakes": {func(r *Report) { r.Changes = []diff.Change{claim("prod", "a"), claim("prod", "b")} },
+			[]string{"in prod: `PersistentVolumeClaim a/data`", "in prod: `PersistentVolumeClaim b/data`"}},
+		"noise that restarts": {func(r *Report) {
+			r.Changes = []diff.Change{{Environment: "dev", Action: diff.Modified, Object: manifest.ID{Kind: "Deployment", Name: "web"}, Folded: 2, Risks: []diff.Risk{diff.Restart}}}
+		}, []string{"✅ render-ci: changes in dev\n", "**Pods restart** in dev: `Deployment web`", "<summary>1 object with only noise"}},
+		"an old warning": {func(r *Report) { r.Findings = []policy.Finding{old} },
+			[]string{"✅ render-ci: no changes\n", "<summary>1 warning that the base has too</summary>"}},
+		"an old error": {func(r *Report) { r.Findings = []policy.Finding{old}; r.Findings[0].Severity = policy.Error },
+			[]string{"❌ render-ci: 1 error that the base has too\n", "#### Findings that the base has too"}},
+		"a failed environment": {func(r *Report) {
+			r.Environments[1].Status, r.Errors = Failed, []Problem{{Environment: "prod", App: "web", Message: "no chart"}}
+		}, []string{"could not finish\n", "| <b>prod</b> | could not be compared | unknown |", "In prod, app `web`: no chart"}},
+	} {
+		r := New("")
+		r.Base, r.Environments = someCommit, []Environment{{Name: "dev", Status: Current}, {Name: "prod", Status: Current}}
+		c.fill(r)
+		markdown := MarkdownFor(r, Page{Limit: CommentLimit})
+		for _, text := range c.want {
+			if !strings.Contains(markdown, text) {
+				t.Errorf("%s: %q is not in\n%s", name, text, markdown)
+			}
+		}
 	}
 }

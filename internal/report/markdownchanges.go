@@ -39,8 +39,12 @@ func (c *comment) risks() *section {
 	type danger struct {
 		risk                       diff.Risk
 		object, cause, environment string
+		fullName                   string
+		// namesake keeps apart objects of one name in several namespaces of an environment.
+		namesake int
 	}
 	var dangers []danger
+	namesakes := map[danger]int{}
 	for _, change := range c.Changes {
 		for _, risk := range slices.Compact(slices.Sorted(slices.Values(change.Risks))) {
 			var causes []string
@@ -49,16 +53,24 @@ func (c *comment) risks() *section {
 					causes = append(causes, reason.Text)
 				}
 			}
-			dangers = append(dangers, danger{risk, shortName(change.Object), strings.Join(causes, "; "), change.Environment})
+			d := danger{risk: risk, object: shortName(change.Object), cause: strings.Join(causes, "; "), environment: change.Environment}
+			namesakes[d]++
+			d.namesake, d.fullName = namesakes[d], change.Object.String()
+			dangers = append(dangers, d)
 		}
 	}
-	groups := groupBy(dangers, func(d danger) (danger, string) { return danger{d.risk, d.object, d.cause, ""}, d.environment })
+	groups := groupBy(dangers, func(d danger) (danger, string) {
+		return danger{risk: d.risk, object: d.object, cause: d.cause, namesake: d.namesake}, d.environment
+	})
 	slices.SortStableFunc(groups, func(a, b Group[danger]) int { return gravity(a.First.risk) - gravity(b.First.risk) })
 
 	var lines []func() string
 	restarting := map[string][]string{}
 	for _, group := range groups {
 		d := group.First
+		if len(group.Environments) == 1 {
+			d.object = d.fullName
+		}
 		if d.risk != diff.Restart {
 			lines = append(lines, func() string {
 				name := riskName(d.risk)
@@ -127,8 +139,8 @@ var longDigest = pattern(`(@\w+:[0-9a-f]{12})[0-9a-f]+$`)
 func (c *comment) diffs() *section {
 	groups := diff.Group(slices.DeleteFunc(slices.Clone(c.Changes), diff.Change.IsNoise))
 	return sectionOf("Changes", 25, groups, func(change diff.Shared) string {
-		set := func(name string) string { return htmlCode(clip(name, longestName)) }
-		summary := fmt.Sprintf("%s <b>%s</b> in %s", set(change.Object.String()), change.Action, listOf(change.Environments, mostNames, set))
+		where := listOf(change.Environments, mostNames, func(name string) string { return wordOrCode(name, longestName, htmlCode) })
+		summary := fmt.Sprintf("%s %s in <b>%s</b>", htmlCode(clip(change.Object.String(), longestName)), change.Action, where)
 		if len(change.Risks) > 0 {
 			summary += " " + riskIcon(slices.MinFunc(change.Risks, func(a, b diff.Risk) int { return gravity(a) - gravity(b) }))
 		}
@@ -144,7 +156,7 @@ func (c *comment) diffBody(change diff.Shared) string {
 		size += min(len(change.Lines[shown]), 4*longestLine) + 1
 		shown++
 	}
-	notes := []string{labelled("App ", code(change.App)), labelled("was ", code(change.RenamedFrom))}
+	notes := []string{labelled("App ", wordOrCode(change.App, longestName, codeSpan)), labelled("was ", code(change.RenamedFrom))}
 	if len(change.Environments) > mostNames+1 {
 		notes = append(notes, "in "+listOf(change.Environments, 100, code))
 	}
@@ -155,11 +167,11 @@ func (c *comment) diffBody(change diff.Shared) string {
 		c.cut = true
 		notes = append(notes, "**"+Plural(left, "more line")+" did not fit**")
 	}
-	body := ""
+	body := "<sub>" + joined(" · ", notes...) + "</sub>\n"
 	if shown > 0 {
-		body = fenced("diff", change.Lines[:shown]) + "\n"
+		body += "\n" + fenced("diff", change.Lines[:shown])
 	}
-	return body + "<sub>" + joined(" · ", notes...) + "</sub>\n"
+	return body
 }
 
 // noise lists the objects in which every change was folded.

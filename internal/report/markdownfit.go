@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -85,15 +86,18 @@ func (s *section) write(out *strings.Builder) {
 	}
 }
 
-// share divides room among sections: first equally, so that no flood of one kind hides another,
-// and then what is left in their order.
+// share divides room equally among the sections that want more, so that no flood of one kind hides
+// another. The last of it goes to them in their order.
 func share(room int, sections []*section) {
 	for _, s := range sections {
 		s.taken = nil
 	}
-	equal := room / max(len(sections), 1)
-	for _, s := range sections {
-		room -= s.take(equal)
+	for before := 0; room != before; {
+		before = room
+		wanting := slices.DeleteFunc(slices.Clone(sections), func(s *section) bool { return s.left() == 0 })
+		for _, s := range wanting {
+			room -= s.take(before / len(wanting))
+		}
 	}
 	for _, s := range sections {
 		room -= s.take(room)

@@ -12,7 +12,7 @@ import (
 
 // fewNames is for the lines that are always written, whose size must be small whatever the names.
 func fewNames(names []string) string {
-	return listOf(names, 3, func(name string) string { return codeSpan(clip(name, 30)) })
+	return listOf(names, 3, func(name string) string { return wordOrCode(name, 30, codeSpan) })
 }
 
 // verdict is the heading and the lines below it: whether the check passes, what changes and where, and what is risky.
@@ -21,13 +21,15 @@ func (c *comment) verdict() string {
 	var faults, cautions []string
 	if errors := countGroups(c.Findings, policy.Error); errors > 0 {
 		faults = append(faults, Plural(errors, "error"))
+		if !slices.ContainsFunc(c.Findings, func(finding policy.Finding) bool { return finding.Severity == policy.Error && !finding.OnBase }) {
+			faults[0] += " that the base has too"
+		}
 	}
 	if c.OutOfDate() {
 		faults = append(faults, "files out of date")
 	}
 	if totals.Risks > 0 {
-		risky := environmentsOf(c.Changes, isDangerous)
-		cautions = append(cautions, pick(totals.Risks, "a risky change", "risky changes")+" in "+fewNames(risky))
+		cautions = append(cautions, c.gravestRisk())
 	}
 	if totals.Loosened > 0 {
 		cautions = append(cautions, "policy loosened")
@@ -51,14 +53,27 @@ func (c *comment) verdict() string {
 	if c.Directory != "" {
 		name += " (" + codeSpan(clip(c.Directory, 60)) + ")"
 	}
-	return "### " + icon + " " + name + ": " + title + "\n\n" + labelledEnd(joined(" ", c.gist(totals, len(changing)), c.mend()), "\n\n")
+	return joined("\n\n", "### "+icon+" "+name+": "+title, joined(" ", c.gist(totals, len(changing)), c.mend())) + "\n\n"
 }
 
-func labelledEnd(text, end string) string {
-	if text == "" {
-		return ""
+// gravestRisk says what is most to be feared, and where.
+func (c *comment) gravestRisk() string {
+	present := map[diff.Risk]bool{}
+	for _, change := range c.Changes {
+		for _, risk := range change.Risks {
+			present[risk] = true
+		}
 	}
-	return text + end
+	delete(present, diff.Restart)
+	for _, risk := range diff.Risks {
+		if !present[risk] {
+			continue
+		}
+		words := map[diff.Risk]string{diff.DataLoss: "data loss", diff.Downtime: "downtime", diff.ImmutableField: "an immutable field changes", diff.Privilege: "more privilege"}
+		where := fewNames(environmentsOf(c.Changes, func(change diff.Change) bool { return slices.Contains(change.Risks, risk) }))
+		return cmp.Or(words[risk], riskName(risk)) + " in " + where + pick(len(present), "", ", and other risks")
+	}
+	return "risks in " + fewNames(environmentsOf(c.Changes, isDangerous))
 }
 
 func pick(count int, one, many string) string {
@@ -77,12 +92,22 @@ func (c *comment) gist(totals Totals, changing int) string {
 	case len(c.Changes) == 0:
 		return "Every environment renders as it does on the base."
 	}
-	all := len(c.summaries())
+	summaries := c.summaries()
+	all := len(summaries)
 	where := fmt.Sprintf("%d of %s", changing, Plural(all, "environment"))
 	if changing == all {
 		where = pick(all, "the one environment", fmt.Sprintf("all %d environments", all))
 	}
 	gist := fmt.Sprintf("**%s %s** in %s.", Plural(len(c.Changes), "object"), pick(len(c.Changes), "changes", "change"), where)
+	var gone []string
+	for _, s := range summaries {
+		if s.status == "" {
+			gone = append(gone, s.name)
+		}
+	}
+	if len(gone) > 0 {
+		gist += " It **removes** " + fewNames(gone) + " altogether."
+	}
 	if totals.Risks == 0 && totals.Restarts == 0 {
 		gist += " No pods restart, and no risk was found."
 	} else if totals.Risks == 0 {
@@ -196,7 +221,7 @@ func (c *comment) environmentTable() *section {
 		alike[cells].names = append(alike[cells].names, s.name)
 	}
 	return sectionOf("", 0, rows, func(r *row) string {
-		return "| " + listOf(r.names, namesInRow, func(name string) string { return codeSpan(clip(name, 70)) }) + " | " + r.cells + " |\n"
+		return "| " + listOf(r.names, namesInRow, func(name string) string { return "<b>" + wordOrCode(name, 70, codeSpan) + "</b>" }) + " | " + r.cells + " |\n"
 	}).withHeader(header)
 }
 

@@ -69,6 +69,18 @@ var (
 	backticks  = pattern("`+")
 )
 
+func isPlain(word string) bool {
+	return plainWord().MatchString(word) && !commitLike().MatchString(word)
+}
+
+// wordOrCode sets an environment or app as a word if it is one, so that it stands apart from the objects around it.
+func wordOrCode(name string, limit int, asCode func(string) string) string {
+	if name = clip(name, limit); isPlain(name) {
+		return name
+	}
+	return asCode(name)
+}
+
 // prose sets a message as text. It must not start a line.
 func prose(text string) string {
 	text = clip(strings.Join(strings.Fields(text), " "), longestProse)
@@ -78,7 +90,7 @@ func prose(text string) string {
 		switch quote := word[0]; {
 		case len(word) > 2 && (quote == '`' || quote == '"') && word[len(word)-1] == quote:
 			word = codeSpan(word[1 : len(word)-1])
-		case !plainWord().MatchString(word) || commitLike().MatchString(word):
+		case !isPlain(word):
 			word = codeSpan(word)
 		}
 		words = append(words, match[1]+word+match[3])

@@ -84,26 +84,12 @@ func (r *Report) join(parts []part) {
 			r.Lock = cmp.Or(p.Lock, r.Lock)
 		}
 	}
-	r.restoreOrder(parts)
-	r.Findings, r.Errors, r.Warnings, r.Loosened = policy.SortFindings(r.Findings), distinct(r.Errors), distinct(r.Warnings), distinct(r.Loosened)
-}
-
-// restoreOrder undoes the way that shards were dealt their environments, so that the result reads as one run's would.
-func (r *Report) restoreOrder(parts []part) {
-	const last = mostEnvironments * mostShards * 2
-	places := map[string]int{}
-	for _, p := range parts {
-		for i, environment := range p.Environments {
-			if p.Shard != nil && environment.Status != Orphan {
-				places[environment.Name] = i*p.Shard.Count + p.Shard.Index
-			}
-		}
-	}
-	order := func(a, b string) int { return cmp.Or(places[a], last) - cmp.Or(places[b], last) }
+	// The order is that of a single run.
 	slices.SortStableFunc(r.Environments, func(a, b Environment) int {
-		return cmp.Or(countIf(a.Status == Orphan)-countIf(b.Status == Orphan), order(a.Name, b.Name))
+		return cmp.Or(countIf(a.Status == Orphan)-countIf(b.Status == Orphan), strings.Compare(a.Name, b.Name))
 	})
-	slices.SortStableFunc(r.Changes, func(a, b diff.Change) int { return order(a.Environment, b.Environment) })
+	slices.SortStableFunc(r.Changes, func(a, b diff.Change) int { return strings.Compare(a.Environment, b.Environment) })
+	r.Findings, r.Errors, r.Warnings, r.Loosened = policy.SortFindings(r.Findings), distinct(r.Errors), distinct(r.Warnings), distinct(r.Loosened)
 }
 
 func (r *Report) checkShards(parts []part) {

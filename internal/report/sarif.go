@@ -52,8 +52,9 @@ type (
 				URI string `json:"uri"`
 			} `json:"artifactLocation"`
 			Region struct {
-				StartLine int `json:"startLine"`
-				EndLine   int `json:"endLine"`
+				StartLine   int `json:"startLine"`
+				StartColumn int `json:"startColumn"`
+				EndLine     int `json:"endLine"`
 			} `json:"region"`
 		} `json:"physicalLocation"`
 	}
@@ -72,8 +73,8 @@ func SARIF(w io.Writer, r *Report) error {
 		policy.Rule{ID: loosenedPolicyID, Default: policy.Warning, Summary: "A waiver or a rule is laxer than on the base"},
 		policy.Rule{ID: runErrorID, Default: policy.Error, Summary: "Something could not be read or rendered, so it was not checked"},
 		policy.Rule{ID: runWarningID, Default: policy.Warning, Summary: "Input was taken, but may not mean what was intended"})
-	// Brackets would make a link of a pull request's text.
-	plain := strings.NewReplacer(`\`, `\\`, "[", `\[`, "]", `\]`)
+	// In SARIF, brackets make a link and braces a placeholder.
+	plain := strings.NewReplacer(`\`, `\\`, "[", `\[`, "]", `\]`, "{", "{{", "}", "}}")
 	annotations := r.annotations()
 	for _, a := range annotations[:min(len(annotations), mostResults)] {
 		index := slices.IndexFunc(rules, func(rule policy.Rule) bool { return rule.ID == a.rule })
@@ -82,7 +83,8 @@ func SARIF(w io.Writer, r *Report) error {
 		}
 		var location sarifLocation
 		location.PhysicalLocation.ArtifactLocation.URI = escapePath(a.at.File)
-		location.PhysicalLocation.Region.StartLine, location.PhysicalLocation.Region.EndLine = max(a.at.Line, 1), max(a.at.Line, 1)
+		region := &location.PhysicalLocation.Region
+		region.StartLine, region.StartColumn, region.EndLine = max(a.at.Line, 1), 1, max(a.at.Line, 1)
 		run.Results = append(run.Results, sarifResult{
 			RuleID: a.rule, RuleIndex: index, Level: a.severity, Message: sarifText{plain.Replace(a.text)},
 			Locations: []sarifLocation{location}, PartialFingerprints: map[string]string{"renderCI/v1": a.fingerprint},
