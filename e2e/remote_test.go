@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -34,24 +35,26 @@ func TestPrivateSourcesOnGitea(t *testing.T) {
 		"-- base/kustomization.yaml --\nconfigMapGenerator: [{name: base, literals: [a=b]}]\n")
 	registryLogin := []string{"registry", "login", g.host, "--plain-http", "--username", g.user, "--password", g.token}
 	publisher.run(helm, registryLogin...).expect(t, 0)
-	publish := func(version string) {
+	publish := func(version string) (digest string) {
 		publisher.run(helm, "package", "store", "--version", version).expect(t, 0)
 		g.send("POST", "/api/packages/team/helm/api/charts", "application/gzip", []byte(publisher.read("store-"+version+".tgz")))
-		publisher.run(helm, "push", "store-"+version+".tgz", registry, "--plain-http").expect(t, 0)
+		pushed := publisher.run(helm, "push", "store-"+version+".tgz", registry, "--plain-http").expect(t, 0)
+		return regexp.MustCompile(`sha256:\w+`).FindString(pushed.String())
 	}
 	publisher.git("init", "-qb", "main")
 	publisher.git("add", "-A")
 	publisher.git("commit", "-qm", "first")
 	publisher.git("tag", "v1.0.0")
 	publisher.git("push", "-q", "--tags", pushURL, "main")
-	publish("1.0.0+b7")
+	digest := publish("1.0.0+b7")
 
 	site := fmt.Sprintf(`
 -- render-ci.yaml --
 %[4]sapps:
   index: {helm: {repo: "%[1]s", chart: store, version: ^1.0.0}}
   registry: {helm: {repo: "%[2]s", chart: store, version: ^1.0.0}}
-  git: {helm: {repo: "%[3]s", chart: store, version: v1.0.0}}
+  git: {helm: {repo: "%[3]s", chart: store, version: v1.x}}
+  digest: {helm: {repo: "%[2]s", chart: store, version: "%[6]s"}}
   umbrella: {helm: {chart: umbrella}}
   overlay: {kustomize: {path: overlay}}
 environments: {prod: {}}
@@ -60,10 +63,10 @@ environments: {prod: {}}
 -- overlay/kustomization.yaml --
 resources: ["%[3]s//base?ref=%[5]s"]
 helmCharts: [{repo: "%[1]s", name: store, version: 1.0.0+b7, releaseName: inflated}]
-`, repository, registry, gitURL, builtinPins, publisher.git("rev-parse", "--short", "HEAD"))
+`, repository, registry, gitURL, builtinPins, publisher.git("rev-parse", "--short", "HEAD"), digest)
 
 	s := newSandbox(t, site)
-	if refused := s.renderCI("render").expect(t, 2); strings.Count(refused.stderr, "cannot fetch") != 5 {
+	if refused := s.renderCI("render").expect(t, 2); strings.Count(refused.stderr, "cannot fetch") != 6 {
 		t.Fatalf("want each app refused without credentials, got %s", refused)
 	}
 	s.env = append(s.env, "RENDER_CI_REPO_GITEA_URL="+g.url, "RENDER_CI_REPO_GITEA_USERNAME="+g.user, "RENDER_CI_REPO_GITEA_PASSWORD=CANARY")
@@ -71,7 +74,7 @@ helmCharts: [{repo: "%[1]s", name: store, version: 1.0.0+b7, releaseName: inflat
 	s.env = append(s.env, "RENDER_CI_REPO_GITEA_PASSWORD="+g.token)
 	expectNowhere(t, g.token, s.renderCI("render").expect(t, 0), s.dir, filepath.Dir(s.cache))
 	rendered, lock := s.read("rendered/prod.yaml"), s.read("render-ci.lock")
-	if strings.Count(rendered, "version: 1.0.0+b7") != 4 || strings.Count(rendered, "kind: ConfigMap") != 6 {
+	if strings.Count(rendered, "version: 1.0.0+b7") != 5 || strings.Count(rendered, "kind: ConfigMap") != 7 {
 		t.Fatalf("rendered:\n%s", rendered)
 	}
 	expectIn(t, lock, publisher.git("rev-parse", "HEAD"), fmt.Sprintf("%x", sha256.Sum256([]byte(publisher.read("store-1.0.0+b7.tgz")))))

@@ -25,6 +25,7 @@ const (
 	maxPause = 20 * time.Second
 
 	loginFix = "set " + loginPrefix + "<NAME>_URL, _USERNAME and _PASSWORD"
+	laterFix = "try again later; `render-ci vendor` makes runs independent of the server"
 )
 
 // statusError is a server's refusal.
@@ -118,6 +119,8 @@ func (n *network) explain(what subject, err error) error {
 		fix = status.fix(what)
 	case errors.Is(err, auth.ErrBasicCredentialNotFound):
 		reason, fix = "the registry asks for credentials", loginFix+", or run `helm registry login`"
+	case errors.As(err, new(*gitError)) && errors.As(err, new(exhausted)):
+		fix = laterFix
 	case errors.As(err, new(*gitError)):
 		fix = "check that `git ls-remote` reaches it without a prompt; for credentials over HTTP, " + loginFix
 	case errors.Is(err, context.DeadlineExceeded) && !errors.As(err, new(*net.OpError)):
@@ -140,7 +143,7 @@ func (e *statusError) fix(what subject) string {
 	case e.retryAfter > maxPause:
 		return fmt.Sprintf("the server asks to try again in %s", e.retryAfter.Round(time.Second))
 	case e.mayPass():
-		return "try again later; `render-ci vendor` makes runs independent of the server"
+		return laterFix
 	case !refused:
 		return "correct the URL; a private one may answer so when it gets no credentials"
 	case e.hadCredentials:
