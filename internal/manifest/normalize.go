@@ -154,8 +154,9 @@ func (n *normalizer) merge(fields []field, value, mergeKey *yaml.Node) ([]field,
 	return fields, nil
 }
 
-// dropRepeatedKeys leaves the last of each key in place, and changes nothing else.
-func dropRepeatedKeys(node *yaml.Node) {
+// dropRepeatedKeys leaves the last of each key in place, and changes nothing else. It spares
+// the annotations of an object's metadata: that is the one repeat that kustomize takes, and it merges them.
+func dropRepeatedKeys(node, metadata *yaml.Node) {
 	if node.Kind == yaml.MappingNode {
 		last := make(map[string]int, len(node.Content)/2)
 		for i := 0; i < len(node.Content); i += 2 {
@@ -163,13 +164,13 @@ func dropRepeatedKeys(node *yaml.Node) {
 		}
 		var kept []*yaml.Node
 		for i := 0; i < len(node.Content); i += 2 {
-			if last[node.Content[i].Value] == i {
+			if key := node.Content[i].Value; last[key] == i || (node == metadata && key == "annotations") {
 				kept = append(kept, node.Content[i], node.Content[i+1])
 			}
 		}
 		node.Content = kept
 	}
 	for _, child := range node.Content {
-		dropRepeatedKeys(child)
+		dropRepeatedKeys(child, metadata)
 	}
 }

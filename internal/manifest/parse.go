@@ -154,7 +154,11 @@ func syntaxError(document Document, err error) error {
 func withoutRepeatedKeys(nodes []*yaml.Node) (string, error) {
 	texts := make([]string, len(nodes))
 	for i, node := range nodes {
-		dropRepeatedKeys(node)
+		var metadata *yaml.Node
+		if field := yaml.NewRNode(node).Field("metadata"); field != nil {
+			metadata = field.Value.YNode()
+		}
+		dropRepeatedKeys(node, metadata)
 		var err error
 		if texts[i], err = yaml.String(node); err != nil {
 			return "", err

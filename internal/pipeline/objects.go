@@ -82,8 +82,11 @@ func (j *job) parse(documents []manifest.Document, parser manifest.Parser) ([]ma
 			return nil, tooManyObjects(document.Start)
 		}
 		for _, key := range parsed.RepeatedKeys {
-			j.warn(parsed.Objects[0].Origin, "remove the earlier one if the file is yours",
-				"%s repeats the key %q; the last value is kept", parsed.Objects[0].ID, key)
+			outcome := "the last value is kept"
+			if key == "annotations" {
+				outcome += ", except that kustomize merges an object's own"
+			}
+			j.warn(parsed.Objects[0].Origin, "remove the earlier one if the file is yours", "%s repeats the key %q; %s", parsed.Objects[0].ID, key, outcome)
 		}
 		all = append(all, parsed)
 	}
