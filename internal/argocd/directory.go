@@ -44,7 +44,9 @@ func (s *appSource) directorySource() (config.Source, error) {
 			continue
 		}
 		if s.isOutput(file.name) {
-			s.warnOfOutput(at)
+			if !s.isOutput(s.dir) { // otherwise that is what the Application is for
+				s.warnOfOutput(at)
+			}
 			continue
 		}
 		text, err := s.Files.ReadText(file.name)
@@ -58,7 +60,7 @@ func (s *appSource) directorySource() (config.Source, error) {
 			plain.Manifests = append(plain.Manifests, config.Setting{Value: file.name, At: at.at()})
 		}
 	}
-	if len(plain.Manifests) == 0 {
+	if len(plain.Manifests) == 0 && !s.isOutput(s.dir) {
 		s.warn(at.errorf("%s has no manifests for Application %s", s.dir, name).WithFix("check the path, and directory.recurse, include and exclude"))
 	}
 	return plain, nil

@@ -13,7 +13,6 @@ import (
 	"render-ci/internal/diag"
 	"render-ci/internal/kubeapi"
 	"render-ci/internal/manifest"
-	"render-ci/internal/secret"
 	"render-ci/internal/source"
 	"render-ci/internal/workspace"
 )
@@ -43,6 +42,7 @@ type Found struct {
 	// Errors fail the environment, and do not hide the apps that were found. The key is the Application's name, or "".
 	Errors   map[string][]*diag.Error
 	Warnings []diag.Error
+	Coverage Coverage
 }
 
 // maxDepth is the limit on Applications inside Applications. It ends a chart that renders itself under ever new names.
@@ -64,8 +64,7 @@ type walk struct {
 	parsed map[string][]*manifest.Object
 	// fromConfigApps are the Applications and ApplicationSets that apps of the config render.
 	fromConfigApps []*manifest.Object
-	// passedOver counts the Applications that the selection or the exclusions left out.
-	passedOver int
+	coverage Coverage
 
 	mutex sync.Mutex // guards found
 	found Found
@@ -99,6 +98,7 @@ func (d Discovery) Discover(ctx context.Context) Found {
 		servedAPIs: sync.OnceValue(func() []string {
 			return slices.Concat(kubeapi.Capabilities(cluster.KubeVersion), cluster.APIVersions)
 		}),
+		coverage: Coverage{Claimed: map[string]bool{}, Unselected: map[string]diag.Position{}},
 		nodes: map[string]*node{}, parsed: map[string][]*manifest.Object{}, found: Found{Errors: map[string][]*diag.Error{}},
 	}
 	for level := w.roots(); len(level) > 0 && ctx.Err() == nil; {
@@ -133,7 +133,7 @@ func (w *walk) takeUp(from sighting) []*node {
 		at.written = from.written.Head()
 	}
 	if matchesAny(w.argo.Exclude, object.Name) {
-		w.passedOver++
+		w.coverage.Claimed[object.Name] = true
 		return nil
 	}
 	if cycle := from.ancestors.cycleTo(object.Kind, object.Name); len(cycle) > 2 {
@@ -149,15 +149,18 @@ func (w *walk) takeUp(from sighting) []*node {
 	var nodes []*node
 	for _, application := range applications {
 		n := &node{application: application, from: from, ancestors: ancestors, selected: w.selects(application, ancestors)}
-		excluded := matchesAny(w.argo.Exclude, application.Metadata.Name)
-		if excluded || !n.selected {
-			w.passedOver++
+		name := application.Metadata.Name
+		excluded := matchesAny(w.argo.Exclude, name)
+		if excluded || n.selected {
+			w.coverage.Claimed[name] = true
+		} else {
+			w.coverage.Unselected[name] = application.place.key("metadata", "name").at()
 		}
 		if excluded || (!n.selected && !w.mayHoldApplications(application)) {
 			continue
 		}
 		if isNew, err := w.register(n); err != nil {
-			w.fail(application.Metadata.Name, err, application.place.key("metadata", "name").at())
+			w.fail(name, err, application.place.key("metadata", "name").at())
 		} else if isNew {
 			nodes = append(nodes, n)
 		}
@@ -239,7 +242,9 @@ func (w *walk) render(nodes []*node) []sighting {
 	var next []sighting
 	for i, objects := range w.Render(w.ctx, apps) {
 		n := ready[i]
-		n.objects = objects
+		if n.objects = objects; len(objects) > 0 && !slices.ContainsFunc(objects, func(object *manifest.Object) bool { return !IsApplication(object) }) {
+			w.coverage.Claimed[n.Metadata.Name] = true // all that it deploys is accounted for by name
+		}
 		next = append(next, w.sightings(objects, n.ancestors.with(applicationKind, n.Metadata))...)
 	}
 	return next
@@ -253,7 +258,7 @@ func (w *walk) finish() Found {
 		}
 	}
 	slices.SortFunc(selected, func(a, b *node) int { return strings.Compare(a.app.Name, b.app.Name) })
-	if len(selected) == 0 && len(w.found.Errors) == 0 && w.passedOver > 0 {
+	if len(selected) == 0 && len(w.found.Errors) == 0 && len(w.coverage.Claimed)+len(w.coverage.Unselected) > 0 {
 		w.fail("", diag.Errorf(w.argo.At, "argocd.select and argocd.exclude leave none of the Applications").WithFix("check their patterns"), w.argo.At)
 	}
 	w.checkDestinations(selected)
@@ -261,7 +266,7 @@ func (w *walk) finish() Found {
 
 	w.mutex.Lock() // an abandoned ApplicationSet may still be at work
 	defer w.mutex.Unlock()
-	found := Found{Applications: applications, Errors: w.found.Errors}
+	found := Found{Applications: applications, Errors: w.found.Errors, Coverage: w.coverage}
 	for _, n := range selected {
 		found.Apps = append(found.Apps, n.app)
 	}
@@ -279,59 +284,4 @@ func (w *walk) finish() Found {
 		}
 	}
 	return found
-}
-
-// checkDestinations explains objects that clash only because one environment spans several clusters.
-func (w *walk) checkDestinations(selected []*node) {
-	type holder struct {
-		object  *manifest.Object
-		cluster string
-	}
-	holders := map[manifest.Key]holder{}
-	for _, n := range selected {
-		cluster := w.clusterName(n.application)
-		for _, object := range n.objects {
-			first, taken := holders[object.Key()]
-			if !taken {
-				holders[object.Key()] = holder{object, cluster}
-			} else if first.cluster != cluster && !object.Unnamed && !first.object.Equal(object) {
-				w.fail("", diag.Errorf(w.argo.At, "%s goes to cluster %s from %s and to cluster %s from %s, and one rendered file cannot hold both",
-					object.ID, secret.MaskText(first.cluster), first.object.App, secret.MaskText(cluster), object.App).
-					WithFix("give each cluster an environment, with argocd.select.destinations"), w.argo.At)
-				return
-			}
-		}
-	}
-}
-
-// toJudge returns the objects that the selected Applications came from, unless an app renders them.
-func (w *walk) toJudge(selected []*node) []*manifest.Object {
-	type identity struct{ kind, name string }
-	judged := map[identity]bool{}
-	for _, n := range selected {
-		for _, object := range n.objects {
-			if IsApplication(object) {
-				judged[identity{object.Kind, object.Name}] = true
-			}
-		}
-	}
-	for _, object := range w.fromConfigApps {
-		judged[identity{object.Kind, object.Name}] = true
-	}
-	var objects []*manifest.Object
-	for _, n := range selected {
-		object := n.from.object
-		if written := n.from.written; written != nil && written.Head().Get("spec").Equal(object.Head().Get("spec")) {
-			object = written
-		}
-		if key := (identity{object.Kind, object.Name}); !judged[key] {
-			judged[key], objects = true, append(objects, object)
-		}
-		if object.Kind == setKind {
-			if generated := withFilledRevisions(object, n.application); generated != nil {
-				objects = append(objects, generated)
-			}
-		}
-	}
-	return objects
 }

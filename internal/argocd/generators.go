@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 
-	"dario.cat/mergo"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"render-ci/internal/config"
@@ -235,10 +234,7 @@ func (e *expansion) matrix(spec generatorSpec, at place, depth int) ([]parameter
 					return nil, at.errorf("both generators give %s, with different values", key).WithFix("rename one; a git generator has pathParamPrefix for this")
 				}
 			}
-			if combined, err = e.overlay(combined, first); err != nil {
-				return nil, diag.Locate(err, at.at())
-			}
-			all = append(all, combined)
+			all = append(all, overlay(combined, first))
 		}
 		if len(all) > maxApplications {
 			break // the caller refuses it
@@ -247,29 +243,33 @@ func (e *expansion) matrix(spec generatorSpec, at place, depth int) ([]parameter
 	return all, nil
 }
 
-// overlay returns lower with the parameters of higher in place of its own. It may change lower.
-func (e *expansion) overlay(lower, higher parameters) (parameters, error) {
+// overlay returns the parameters of higher over those of lower. Maps merge, and anything else replaces.
+func overlay(lower, higher parameters) parameters {
 	merged := parameters{}
-	if maps.Copy(merged, lower); !e.goTemplate {
-		maps.Copy(merged, higher)
-	} else if mergo.Merge(&merged, cloned(higher), mergo.WithOverride) != nil {
-		return nil, diag.Errorf(diag.Position{}, "the generators give one parameter in different shapes").WithFix("rename one")
+	maps.Copy(merged, lower)
+	for key, value := range higher {
+		below, belowIsMap := asParameters(merged[key])
+		if above, isMap := asParameters(value); isMap && belowIsMap {
+			value = overlay(below, above)
+		}
+		merged[key] = value
 	}
-	return merged, nil
+	return merged
 }
 
-// cloned copies the maps of parameters, which merging would otherwise share between results.
-func cloned(values parameters) parameters {
-	values = maps.Clone(values)
-	for key, value := range values {
-		switch value := value.(type) {
-		case map[string]any:
-			values[key] = cloned(value)
-		case map[string]string:
-			values[key] = maps.Clone(value)
-		}
+// asParameters takes both sorts of map that generators give. As in Argo CD, labels and values are maps
+// of strings, so that a template's `index` gives "" for a key that they lack.
+func asParameters(value any) (parameters, bool) {
+	texts, ofStrings := value.(map[string]string)
+	if !ofStrings {
+		values, isMap := value.(parameters)
+		return values, isMap
 	}
-	return values
+	values := parameters{}
+	for key, text := range texts {
+		values[key] = text
+	}
+	return values, true
 }
 
 func (e *expansion) merge(spec generatorSpec, at place, depth int) ([]parameters, error) {
@@ -296,11 +296,9 @@ func (e *expansion) merge(spec generatorSpec, at place, depth int) ([]parameters
 			}
 			seen[key] = true
 			if index, matched := inBase[key]; i == 0 {
-				inBase[key], base = len(base), append(base, cloned(values))
+				inBase[key], base = len(base), append(base, values)
 			} else if matched {
-				if base[index], err = e.overlay(base[index], values); err != nil {
-					return nil, diag.Locate(err, at.at())
-				}
+				base[index] = overlay(base[index], values)
 			}
 		}
 	}
@@ -312,20 +310,15 @@ func flatten(values parameters) map[string]string {
 	flat := map[string]string{}
 	var add func(key string, value any)
 	add = func(key string, value any) {
-		switch value := value.(type) {
-		case map[string]any:
-			for name, field := range value {
+		if fields, isMap := asParameters(value); isMap {
+			for name, field := range fields {
 				add(key+"."+name, field)
 			}
-		case map[string]string:
-			for name, field := range value {
-				add(key+"."+name, field)
-			}
-		case []any:
-			for i, item := range value {
+		} else if items, isList := value.([]any); isList {
+			for i, item := range items {
 				add(key+"."+strconv.Itoa(i), item)
 			}
-		default:
+		} else {
 			flat[key] = fmt.Sprint(value)
 		}
 	}

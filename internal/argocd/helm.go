@@ -11,6 +11,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 	"helm.sh/helm/v3/pkg/chart/loader"
+	"helm.sh/helm/v3/pkg/chartutil"
 	kubeyaml "sigs.k8s.io/yaml"
 
 	"render-ci/internal/config"
@@ -79,6 +80,10 @@ func (s *appSource) helmSource(helm config.Helm) (config.Source, error) {
 	spec, at := s.Helm, s.place.key("helm")
 	helm.Release, helm.Namespace, helm.Hooks = cmp.Or(spec.ReleaseName, s.application.Metadata.Name), spec.Namespace, config.HooksArgoCD
 	helm.SkipCRDs, helm.SkipTests, helm.SkipSchemaValidation = spec.SkipCRDs, spec.SkipTests, spec.SkipSchemaValidation
+	if chartutil.ValidateReleaseName(helm.Release) != nil {
+		return config.Source{}, at.key("releaseName").errorf("%q cannot name a Helm release", helm.Release).
+			WithFix("set helm.releaseName to at most 53 lower-case letters, digits, '-' and '.'")
+	}
 	var err error
 	if helm.Cluster, err = s.clusterFor(spec.KubeVersion, spec.APIVersions, at); err != nil {
 		return config.Source{}, err

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"render-ci/internal/config"
 	"render-ci/internal/diag"
 	"render-ci/internal/source"
 	"render-ci/internal/workspace"
@@ -125,10 +126,12 @@ func (w *walk) mount(ref source.Ref) (string, source.Resolved, error) {
 	return name, resolved, err
 }
 
-// isOutput reports whether a name is render-ci's own output, which cannot also be its input.
+// isOutput reports whether a name is a rendered file or their directory. Output cannot also be input.
 func (w *walk) isOutput(name string) bool {
-	dir := w.Config.Output.Dir
-	return name == dir || strings.HasPrefix(name, dir+"/")
+	dir, base := w.Config.Output.Dir, path.Base(name)
+	return name == dir || (path.Dir(name) == dir && slices.ContainsFunc(w.Config.Environments, func(environment *config.Environment) bool {
+		return base == environment.Name+".yaml" || base == environment.Name+".crds.yaml"
+	}))
 }
 
 func (w *walk) warnOfOutput(at place) {

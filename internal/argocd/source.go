@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/version"
 	"sigs.k8s.io/kustomize/api/konfig"
 
@@ -40,6 +41,10 @@ func (w *walk) appOf(application *application, name string) (config.App, error) 
 	app.Keep = w.argo.Keep[application.Metadata.Name]
 	if namespace := application.Spec.Destination.Namespace; namespace != "" {
 		app.Namespace = config.Setting{Value: namespace, At: application.place.key("spec", "destination", "namespace").at()}
+		if len(validation.IsDNS1123Label(namespace)) > 0 {
+			return app, diag.Errorf(app.Namespace.At, "%q cannot name a namespace", namespace).
+				WithFix("use up to 63 lower-case letters, digits and '-'; in an ApplicationSet, check that the generator gives each parameter")
+		}
 	}
 	var sources []*appSource
 	refs := map[string]*appSource{}
@@ -101,8 +106,8 @@ func (s *appSource) convert() (config.Source, error) {
 	if path.IsAbs(s.Path) {
 		return config.Source{}, at.errorf("the path %s is absolute, which Argo CD refuses", s.Path).WithFix("write it from the repository's root, without the leading /")
 	}
-	if s.dir = s.Files.Join(s.tree.root, s.Path); s.isOutput(s.dir) {
-		return config.Source{}, nil // it deploys what render-ci writes
+	if s.dir = s.Files.Join(s.tree.root, s.Path); s.isOutput(s.dir) && s.Files.Is(workspace.Absent, s.dir) {
+		return config.Source{}, nil // it deploys what render-ci is about to write
 	}
 	if kind, _, err := s.Files.Stat(s.dir); err != nil {
 		return config.Source{}, diag.Locate(err, at.at())

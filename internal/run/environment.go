@@ -31,6 +31,7 @@ type Environment struct {
 	withoutSchema int
 	usedWaivers   []int
 	unstable      []*unstable.Object
+	coverage      argocd.Coverage
 	// read holds the names of the files that each app read, and under "" those that discovery did.
 	read map[string][]string
 }
@@ -98,7 +99,7 @@ func (r *environmentRun) discover(ctx context.Context) []*manifest.Object {
 		Config: r.Project.Config, Environment: environment, Files: files, Sources: r.Sources, Render: r.render,
 		Checkout: cmp.Or(r.Options.Checkout, r.Workspace.Root), Timeout: r.Options.Timeout,
 	}.Discover(ctx)
-	r.Apps = append(r.Apps, found.Apps...)
+	r.Apps, r.coverage = append(r.Apps, found.Apps...), found.Coverage
 	r.read[""] = files.Inputs().Files()
 	for name, checked := range r.checked {
 		if checked != nil && !slices.ContainsFunc(r.Apps, func(app config.App) bool { return app.Name == name }) {

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"render-ci/internal/argocd"
 	"render-ci/internal/config"
 	"render-ci/internal/diag"
 	"render-ci/internal/origin"
@@ -76,6 +77,9 @@ func (p *Project) Run(ctx context.Context, request Request) (*report.Report, err
 	p.warnOfUnpinnedTools(result)
 	usage := collect(result, environments)
 	usage.Complete = len(usage.Environments) == len(p.Config.Environments)
+	if usage.Complete {
+		warnOfUnselectedApplications(result, environments)
+	}
 	for _, err := range []error{p.settleOrphans(result, request), p.checkProject(result, usage), p.settleLock(result, request, usage)} {
 		if err != nil {
 			result.Errors = append(result.Errors, report.NewProblem("", "", err))
@@ -117,6 +121,16 @@ func (p *Project) warnOfUnpinnedTools(result *report.Report) {
 		result.Warnings = append(result.Warnings, report.NewProblem("", "",
 			diag.Errorf(diag.Position{File: p.Config.File}, "no version is pinned for %s, so upgrading render-ci may change the output", strings.Join(p.Config.Unpinned, " or ")).
 				WithFix("add tools: {helm: %s, kustomize: %s}", p.Config.Tools.Helm.Value, p.Config.Tools.Kustomize.Value)))
+	}
+}
+
+func warnOfUnselectedApplications(result *report.Report, environments []*Environment) {
+	var coverage []argocd.Coverage
+	for _, environment := range environments {
+		coverage = append(coverage, environment.coverage)
+	}
+	for _, gap := range argocd.Gaps(coverage) {
+		result.Warnings = append(result.Warnings, report.NewProblem("", "", gap))
 	}
 }
 

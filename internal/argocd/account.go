@@ -1,0 +1,88 @@
+package argocd
+
+import (
+	"maps"
+	"slices"
+
+	"render-ci/internal/diag"
+	"render-ci/internal/manifest"
+	"render-ci/internal/secret"
+)
+
+// Coverage is what an environment did with the Applications that it came across, by their names.
+type Coverage struct {
+	// Claimed were selected, or excluded on purpose.
+	Claimed    map[string]bool
+	Unselected map[string]diag.Position
+}
+
+// Gaps returns a warning for each Application that all the environments left to the others.
+func Gaps(environments []Coverage) []*diag.Error {
+	unselected := map[string]diag.Position{}
+	for _, coverage := range environments {
+		maps.Copy(unselected, coverage.Unselected)
+	}
+	var gaps []*diag.Error
+	for _, name := range slices.Sorted(maps.Keys(unselected)) {
+		if !slices.ContainsFunc(environments, func(coverage Coverage) bool { return coverage.Claimed[name] }) {
+			gaps = append(gaps, diag.Errorf(unselected[name], "no environment selects Application %s, so it is neither rendered nor checked", name).
+				WithFix("widen an environment's argocd.select, or "+excludeFix, name))
+		}
+	}
+	return gaps
+}
+
+// checkDestinations explains objects that clash only because one environment spans several clusters.
+func (w *walk) checkDestinations(selected []*node) {
+	type holder struct {
+		object  *manifest.Object
+		cluster string
+	}
+	holders := map[manifest.Key]holder{}
+	for _, n := range selected {
+		cluster := w.clusterName(n.application)
+		for _, object := range n.objects {
+			first, taken := holders[object.Key()]
+			if !taken {
+				holders[object.Key()] = holder{object, cluster}
+			} else if first.cluster != cluster && !object.Unnamed && !first.object.Equal(object) {
+				w.fail("", diag.Errorf(w.argo.At, "%s goes to cluster %s from %s and to cluster %s from %s, and one rendered file cannot hold both",
+					object.ID, secret.MaskText(first.cluster), first.object.App, secret.MaskText(cluster), object.App).
+					WithFix("give each cluster an environment, with argocd.select.destinations"), w.argo.At)
+				return
+			}
+		}
+	}
+}
+
+// toJudge returns the objects that the selected Applications came from, unless an app renders them.
+func (w *walk) toJudge(selected []*node) []*manifest.Object {
+	type identity struct{ kind, name string }
+	judged := map[identity]bool{}
+	for _, n := range selected {
+		for _, object := range n.objects {
+			if IsApplication(object) {
+				judged[identity{object.Kind, object.Name}] = true
+			}
+		}
+	}
+	for _, object := range w.fromConfigApps {
+		judged[identity{object.Kind, object.Name}] = true
+	}
+	var objects []*manifest.Object
+	for _, n := range selected {
+		object := n.from.object
+		if written := n.from.written; written != nil && written.Head().Get("spec").Equal(object.Head().Get("spec")) {
+			object = written
+		}
+		if key := (identity{object.Kind, object.Name}); !judged[key] {
+			judged[key], objects = true, append(objects, object)
+		}
+		if object.Kind == setKind {
+			if generated := withFilledRevisions(object, n.application); generated != nil {
+				objects = append(objects, generated)
+			}
+		}
+	}
+	return objects
+}
