@@ -23,9 +23,6 @@ func TestRuleExamples(t *testing.T) {
 	for _, rule := range policy.Rules() {
 		t.Run(rule.ID, func(t *testing.T) {
 			t.Parallel()
-			if rule.App == nil && rule.Environment == nil && rule.Project == nil {
-				t.Skip("the rule has no check")
-			}
 			if rule.Explanation == "" || rule.Failing == "" || rule.Passing == "" {
 				t.Fatal("a rule needs an explanation and both examples")
 			}

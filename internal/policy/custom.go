@@ -123,8 +123,22 @@ func compileCustomRule(env *cel.Env, spec config.CustomRule) (*customRule, error
 		return nil, diag.Errorf(at, "rule %s: %v", spec.Name, err).WithFix(fix)
 	}
 	field, _ := manifest.ParsePath(spec.Field) // the config has checked it
-	beyondHead := regexp.MustCompile(`\bobject\.\??(?:apiVersion|kind|metadata)\b`).ReplaceAllString(source, "")
-	return &customRule{spec, program, field, !strings.Contains(beyondHead, "object")}, nil
+	return &customRule{spec, program, field, !mayReadVersions(source)}, nil
+}
+
+// mayReadVersions reports whether an expression could reach spec.versions. In doubt, it could.
+func mayReadVersions(expression string) bool {
+	expression = strings.ReplaceAll(expression, "has(object.spec)", "")
+	for _, use := range regexp.MustCompile(`\bobject((?:\.\??\w+)*)\s*(\(?)`).FindAllStringSubmatch(expression, -1) {
+		keys := strings.FieldsFunc(use[1], func(r rune) bool { return r == '.' || r == '?' })
+		if use[2] != "" && len(keys) > 0 { // the last is a method
+			keys = keys[:len(keys)-1]
+		}
+		if depth := min(len(keys), 2); slices.Equal(keys[:depth], []string{"spec", "versions"}[:depth]) {
+			return true
+		}
+	}
+	return false
 }
 
 func (r *customRule) matches(environment string, object *manifest.Object) bool {

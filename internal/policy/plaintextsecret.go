@@ -20,7 +20,8 @@ var plaintextSecret = Rule{
 		"and literal values of environment variables named like credentials. Empty values, SOPS-encrypted values, SealedSecret, " +
 		"ExternalSecret and vault placeholders pass, as do the name, type and address in an Argo CD repository or cluster Secret. " +
 		"While a finding stands, even as a warning, the environment's file is not written; " +
-		"turning the rule off waives every secret. A waiver's key matches the Secret's key or the variable's name.",
+		"turning the rule off waives every secret. A waiver's key matches the Secret's key or the variable's name.\n\n" +
+		"A SOPS MAC covers values in their order, and the rendered file sorts keys: decrypt from it with `sops --ignore-mac`.",
 	Failing: `-- manifests/secret.yaml --
 apiVersion: v1
 kind: Secret

@@ -53,7 +53,7 @@ func (p *Policy) suppliedCRD(files *workspace.Reader, names []string, kind manif
 // readCRD parses only the documents that spell out the kind: a bundle of CRDs can be megabytes.
 func readCRD(files *workspace.Reader, name string, kind manifest.GroupKind) (*manifest.Object, error) {
 	text, err := files.ReadText(name)
-	if err != nil {
+	if err != nil || !strings.Contains(text, kind.Group) {
 		return nil, err
 	}
 	for _, document := range manifest.Split(text, diag.Position{File: name, Line: 1}) {
