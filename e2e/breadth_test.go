@@ -112,6 +112,8 @@ func (c comparison) judge() (outcome string, count int, detail string) {
 		return "refused by both", 0, c.failure
 	case len(want) == 0:
 		return "empty", 0, ""
+	case c.failure != "" && slices.ContainsFunc(want, isNoObject):
+		return "not Kubernetes objects", 0, c.failure
 	case c.failure != "":
 		return different, 0, c.failure
 	}
@@ -152,6 +154,12 @@ func (c comparison) judge() (outcome string, count int, detail string) {
 		return equalButVarying, len(want), fmt.Sprintf("%d fields", len(c.varying))
 	}
 	return equal, len(want), ""
+}
+
+// isNoObject reports whether a document in comparable form lacks what Kubernetes requires of every object.
+func isNoObject(text string) bool {
+	var object struct{ APIVersion, Kind string }
+	return json.Unmarshal([]byte(text), &object) != nil || object.APIVersion == "" || object.Kind == ""
 }
 
 // withoutVarying takes the fields that findings name out of objects in comparable form, and returns what they held.
