@@ -15,6 +15,7 @@ import (
 	"render-ci/internal/pipeline"
 	"render-ci/internal/policy"
 	"render-ci/internal/secret"
+	"render-ci/internal/source"
 	"render-ci/internal/workspace"
 )
 
@@ -170,15 +171,21 @@ func (q *quoter) quote(at diag.Position, about subject) string {
 	default:
 		excerpt = q.quoteParsed(line, root, scalars, about)
 	}
-	if runes := []rune(secret.MaskText(excerpt)); len(runes) > longest {
-		return string(runes[:longest]) + elided
+	if excerpt = masked(excerpt); len([]rune(excerpt)) > longest {
+		return string([]rune(excerpt)[:longest]) + elided
 	}
-	return secret.MaskText(excerpt)
+	return excerpt
+}
+
+// masked hides private keys, and credentials in any part of a URL.
+func masked(text string) string {
+	return secret.MaskText(address().ReplaceAllStringFunc(text, source.PublicURL))
 }
 
 var (
 	leadingKey = pattern(`^(?:- +)*"?([\w./-]+)"?: `)
 	assignment = pattern(`([A-Za-z_][\w.-]*)=\S`)
+	address    = pattern(`[a-z][a-z0-9+]*://[^\s"']+|[^\s"':/=]+:[^\s"'/]+@[\w.-]+[:/][^\s"']*`)
 	// onlyActions matches a template's line whose value has no literal text.
 	onlyActions = pattern(`^(?:- +)*(?:[\w./-]+: +)?"?(?:\{\{[\w\s.$|():=,-]*\}\})+"?$`)
 )

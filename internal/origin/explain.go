@@ -55,7 +55,7 @@ func Explain(ctx context.Context, result *pipeline.Result, object *manifest.Obje
 	explanation := Explanation{Fields: []Explained{}}
 	var sought []manifest.Path
 	for _, leaf := range leaves {
-		explained := Explained{Path: leaf.String(), Value: secret.MaskText(object.Head().At(leaf).Text()), Steps: []Step{}}
+		explained := Explained{Path: leaf.String(), Value: masked(object.Head().At(leaf).Text()), Steps: []Step{}}
 		if e.isSecret(leaf) && explained.Value != "" {
 			explained.Value = secret.Masked
 		}

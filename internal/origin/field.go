@@ -2,6 +2,7 @@ package origin
 
 import (
 	"encoding/base64"
+	"maps"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -22,9 +23,12 @@ type field struct {
 	from, end int
 
 	// claims are the places that are being tried, and proved those whose mark reached the field.
-	claims map[site]claim
+	claims *claimSet
 	proved []piece
 }
+
+// claimSet is shared by the fields that have the same text, as a thousand images tagged latest do.
+type claimSet struct{ bySite map[site]claim }
 
 // piece is a claim that a probe has borne out, and the part of the field's text that it gave.
 type piece struct {
@@ -114,8 +118,8 @@ func (r *rendering) counterpart(object *manifest.Object, original *rendering) *m
 	return nil
 }
 
-// read returns the field's text in another rendering of its object. Lists on the way must be as long
-// as they were: a mark in a merge key makes a patch add an item instead of changing one.
+// read returns the field's text in another rendering of its object. Lists on the way must have the items
+// that they had: a mark in a merge key makes a patch add an item instead of changing one.
 func (f *field) read(object *manifest.Object, m marks) (text string, found bool) {
 	if object == nil {
 		return "", false
@@ -135,6 +139,9 @@ func (f *field) read(object *manifest.Object, m marks) (text string, found bool)
 			return "", false
 		}
 		was, is = was.At(manifest.Path{step}), is.At(manifest.Path{step})
+		if name, _ := m.remove(is.Get("name").Text()); step.IsItem() && name != was.Get("name").Text() {
+			return "", false
+		}
 	}
 	if f.decoded {
 		decoded, err := base64.StdEncoding.DecodeString(is.Text())
@@ -152,7 +159,7 @@ func (f *field) observe(object *manifest.Object, m marks) (pieces []piece, distu
 		return nil, true
 	}
 	for _, s := range seen {
-		if c, claimed := f.claims[s.site]; claimed && s.end > f.from && s.end <= f.end {
+		if c, claimed := f.claims.bySite[s.site]; claimed && s.end > f.from && s.end <= f.end {
 			pieces = append(pieces, piece{c, max(0, s.end-(c.end-c.from)), s.end})
 		}
 	}
@@ -162,13 +169,19 @@ func (f *field) observe(object *manifest.Object, m marks) (pieces []piece, distu
 // sitesOf returns the sites that any of the fields claim.
 func sitesOf(fields []*field) []site {
 	var sites []site
-	for _, f := range fields {
-		for s := range f.claims {
-			sites = append(sites, s)
-		}
+	for set := range claimSetsOf(fields) {
+		sites = slices.AppendSeq(sites, maps.Keys(set.bySite))
 	}
 	slices.SortFunc(sites, compareSites)
 	return slices.Compact(sites)
+}
+
+func claimSetsOf(fields []*field) map[*claimSet]bool {
+	sets := map[*claimSet]bool{}
+	for _, f := range fields {
+		sets[f.claims] = true
+	}
+	return sets
 }
 
 // leavesOf returns the paths of the scalars at and below a path.

@@ -43,6 +43,8 @@ type input struct {
 	write func(app *config.App, text string)
 	// lines maps the lines of inline values to those of at.File.
 	lines map[int]int
+	// scopes has, for a chart's defaults, the keys above them in the app's values: one list for each alias.
+	scopes [][]string
 	// drop takes a --set out of an app.
 	drop func(app *config.App)
 
@@ -132,7 +134,8 @@ func (v *inventory) addChart(release *pipeline.Release) {
 		for _, c := range slices.Backward(release.Charts()) { // a parent's defaults beat its subcharts'
 			for _, file := range c.Raw {
 				if len(file.Data) > 0 && roleInChart(file.Name) == role {
-					v.addFile(&input{role: role, file: path.Join(release.Chart.Dir(c), file.Name), text: string(file.Data)})
+					in := v.addFile(&input{role: role, file: path.Join(release.Chart.Dir(c), file.Name), text: string(file.Data)})
+					in.scopes = append(in.scopes, strings.Split(c.ChartFullPath(), "/charts/")[1:])
 				}
 			}
 		}

@@ -6,6 +6,7 @@ package origin
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -14,6 +15,7 @@ import (
 	"render-ci/internal/pipeline"
 	"render-ci/internal/policy"
 	"render-ci/internal/secret"
+	"render-ci/internal/workspace"
 )
 
 // Limits on the tracing of one app's findings. Those beyond them keep their file, without a line.
@@ -59,6 +61,7 @@ func Trace(ctx context.Context, result *pipeline.Result, findings []policy.Findi
 		for _, q := range questions {
 			if at := q.answer(t); at.File != "" {
 				q.finding.Source = at
+				q.finding.Fix += q.howToOverride()
 			}
 		}
 	}
@@ -138,4 +141,21 @@ func (q question) answer(t *tracer) diag.Position {
 		return diag.Position{}
 	}
 	return slices.MinFunc(places, func(a, b diag.Position) int { return a.Line - b.Line })
+}
+
+// howToOverride words the way around a default of a packaged or remote chart, whose line cannot be edited.
+func (q question) howToOverride() string {
+	for _, f := range q.fields {
+		if len(f.proved) != 1 || q.together || f.asKey || strings.Contains(q.finding.Fix, "\n") {
+			continue
+		}
+		c := f.proved[0].claim
+		if c.role != ChartDefault || len(c.scopes) != 1 || (!workspace.IsRemote(c.file) && !strings.Contains(c.file, ".tgz/")) {
+			continue
+		}
+		if holders := holdersOf(c.input, []site{c.site})[c.site]; len(holders) == 1 {
+			return fmt.Sprintf(" This is the chart's default: set %s in the app's values.", slices.Concat(manifest.Keys(c.scopes[0]...), holders[0].field))
+		}
+	}
+	return ""
 }

@@ -8,7 +8,6 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"render-ci/internal/diag"
 	"render-ci/internal/manifest"
 )
 
@@ -101,12 +100,8 @@ func holdersOf(in *input, sites []site) map[site][]holder {
 	taken := map[string]bool{}
 	noteMarks(taken, in.text)
 	m := newMarks(sites, taken)
-	documents, _ := manifest.ParseValues(m.texts()[in], diag.Position{Line: 1}) // what is not YAML has no holders
 	holders := map[site][]holder{}
-	if len(documents) == 0 {
-		return holders
-	}
-	documents[0].Walk(func(field manifest.Path, value manifest.Value) bool {
+	firstDocument(m.texts()[in]).Walk(func(field manifest.Path, value manifest.Value) bool {
 		if len(field) == 0 {
 			return true
 		}
@@ -162,10 +157,12 @@ func standsAlone(text string, from, end int, joiners string) bool {
 	return !joins(before) && !joins(after)
 }
 
-// lineAround returns what stands on a line before from and after end.
+// lineAround returns what stands on a line shortly before from and after end. A line may be a whole file of JSON.
 func lineAround(text string, from, end int) (before, after string) {
-	after, _, _ = strings.Cut(text[end:], "\n")
-	return text[strings.LastIndexByte(text[:from], '\n')+1 : from], strings.TrimSuffix(after, "\r")
+	const near = 400
+	before = text[max(0, from-near):from]
+	after, _, _ = strings.Cut(text[end:min(len(text), end+near)], "\n")
+	return before[strings.LastIndexByte(before, '\n')+1:], strings.TrimSuffix(after, "\r")
 }
 
 func isKey(after string) bool {
@@ -200,7 +197,7 @@ func (in *input) occurrences(text string, asKey bool) []claim {
 	var claims []claim
 	for offset := 0; ; {
 		index := strings.Index(in.text[offset:], words[0])
-		if index < 0 {
+		if index < 0 || len(claims) > lastMark-firstMark {
 			return claims
 		}
 		from := offset + index

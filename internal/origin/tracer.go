@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"render-ci/internal/diag"
 	"render-ci/internal/manifest"
 	"render-ci/internal/pipeline"
 )
@@ -31,7 +30,7 @@ type tracer struct {
 
 func newTracer(ctx context.Context, result *pipeline.Result, probes int) *tracer {
 	return &tracer{
-		inventory: inputsOf(result), ctx: ctx, baseline: newRendering(result.Objects, nil),
+		inventory: inputsOf(result), ctx: result.ForProbes(ctx), baseline: newRendering(result.Objects, nil),
 		probesLeft: probes, slowest: result.Timings.Helm + result.Timings.Kustomize,
 		taken: map[string]bool{}, removed: map[*input][]manifest.Path{}, tokens: map[*input]map[string][]claim{},
 	}
@@ -86,11 +85,7 @@ func (t *tracer) probe(texts map[*input]string) (objects []*manifest.Object) {
 
 // without returns a YAML text's first document without some fields.
 func without(text string, fields []manifest.Path) string {
-	documents, _ := manifest.ParseValues(text, diag.Position{})
-	if len(documents) == 0 {
-		return text
-	}
-	root := documents[0]
+	root := firstDocument(text)
 	// All fields are found first, because taking an item out of a list moves the later ones.
 	gone := map[manifest.Value]bool{}
 	for _, field := range fields {
@@ -114,19 +109,7 @@ func (t *tracer) findWhole(fields []*field, stages int) {
 	booleans := slices.DeleteFunc(slices.Clone(fields), func(f *field) bool { return !f.isBoolean() })
 	fields = slices.DeleteFunc(slices.Clone(fields), (*field).isBoolean)
 	for stage := range stages {
-		type query struct {
-			*input
-			text  string
-			asKey bool
-		}
-		known := map[query][]claim{}
-		t.settle(fields, stage, func(f *field, in *input) []claim {
-			q := query{in, f.text[f.from:f.end], f.asKey}
-			if _, searched := known[q]; !searched {
-				known[q] = in.occurrences(q.text, q.asKey)
-			}
-			return known[q]
-		})
+		t.settle(fields, stage, func(f *field, in *input) []claim { return in.occurrences(f.text[f.from:f.end], f.asKey) })
 		fields = slices.DeleteFunc(fields, func(f *field) bool { return len(f.proved) > 0 })
 	}
 	for _, f := range booleans {
@@ -176,10 +159,21 @@ func (t *tracer) settle(fields []*field, stage int, claimsOf func(*field, *input
 	if t.exhausted() {
 		return
 	}
+	type query struct {
+		text, key string
+		asKey     bool
+	}
+	known := map[query]*claimSet{}
 	for _, f := range fields {
-		f.claims = map[site]claim{}
 		for _, text := range []string{f.text, f.object.Name, f.object.Namespace} {
 			noteMarks(t.taken, text)
+		}
+		q, isFresh := query{f.text[f.from:f.end], f.path.LastKey(), f.asKey}, len(f.proved) == 0
+		if f.claims = known[q]; f.claims != nil && isFresh {
+			continue
+		}
+		if f.claims = (&claimSet{map[site]claim{}}); isFresh {
+			known[q] = f.claims
 		}
 		for _, in := range t.inputs {
 			if in.stage() != stage {
@@ -187,7 +181,7 @@ func (t *tracer) settle(fields []*field, stage int, claimsOf func(*field, *input
 			}
 			for _, c := range claimsOf(f, in) {
 				if !picksAnother(c, f) {
-					f.claims[c.site] = c
+					f.claims.bySite[c.site] = c
 				}
 			}
 		}
@@ -218,8 +212,8 @@ func dropSelectors(fields []*field) {
 	}
 	for in, sites := range byInput {
 		holders := holdersOf(in, sites)
-		for _, f := range fields {
-			maps.DeleteFunc(f.claims, func(s site, _ claim) bool { return s.input == in && !allGiveValues(holders[s]) })
+		for set := range claimSetsOf(fields) {
+			maps.DeleteFunc(set.bySite, func(s site, _ claim) bool { return s.input == in && !allGiveValues(holders[s]) })
 		}
 	}
 }
@@ -241,7 +235,7 @@ func (t *tracer) search(fields []*field, sites []site) {
 	pieces := map[*field][]piece{}
 	arrived, suspect := map[site]bool{}, map[site]bool{}
 	for _, f := range fields {
-		if !slices.ContainsFunc(sites, func(s site) bool { return f.claims[s].input != nil }) {
+		if !slices.ContainsFunc(sites, func(s site) bool { return f.claims.bySite[s].input != nil }) {
 			continue
 		}
 		found, isDisturbed := f.observe(probed.counterpart(f.object, t.baseline), m)
@@ -306,35 +300,4 @@ func (t *tracer) flip(f *field, stages int) {
 			return
 		}
 	}
-}
-
-// position returns the line of a user's file, or of a chart's, that a claim stands on.
-func (t *tracer) position(c claim) diag.Position {
-	line := 1 + strings.Count(c.text[:c.from], "\n")
-	switch {
-	case c.file != "":
-		return diag.Position{File: c.file, Line: line}
-	case c.role == Setting:
-		return c.at
-	}
-	holders := holdersOf(c.input, []site{c.site})[c.site]
-	if len(holders) == 0 {
-		return diag.Position{File: c.at.File}
-	}
-	h, at := holders[0], diag.Position{File: c.at.File, Line: c.lines[line]}
-	if c.kustomization != nil {
-		at = c.kustomization.At(h.field)
-	}
-	if at.Line != 0 && c.kustomization == nil {
-		return at
-	}
-	if c.kustomization == nil {
-		at.Line = c.lines[h.value.Line()]
-	}
-	// The claim is inside a block of text, such as an inline patch.
-	documents, _ := manifest.ParseValues(c.text, diag.Position{})
-	if len(documents) == 0 {
-		return at
-	}
-	return t.result.LineInBlock(at, documents[0].At(h.field).Text(), h.row-strings.Count(c.text[c.from:c.end], "\n"))
 }

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"bytes"
+	"context"
 	"path"
 	"slices"
 	"strings"
@@ -13,12 +14,21 @@ import (
 	"render-ci/internal/manifest"
 )
 
+// ForProbes returns the context in which probes of this app are cheapest. With stand-ins, a chart that
+// uses randomness runs once instead of twice, and makes no keys.
+func (r *Result) ForProbes(ctx context.Context) context.Context {
+	if slices.ContainsFunc(r.Releases, func(release *Release) bool { return release.Execution.failed }) {
+		return ctx
+	}
+	return WithStandIns(ctx)
+}
+
 // TryValues renders some of a release's templates, named as in objects' origins, with more values
 // over the supplied ones. It is an experiment, and much cheaper than a render of the app.
 func (r *Release) TryValues(values map[string]any, templates []string) ([]*manifest.Object, error) {
 	trial := *r
 	trial.Supplied = mergeMaps(r.Supplied, values)
-	enabled, context, err := trial.TemplateContext()
+	enabled, dot, err := trial.TemplateContext()
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +50,7 @@ func (r *Release) TryValues(values map[string]any, templates []string) ([]*manif
 			return !isWanted(c, file) && !isShared(file) && !bytes.Contains(callers, []byte(path.Base(file.Name)))
 		})
 	}
-	outputs, err := engine.Render(enabled, context)
+	outputs, err := engine.Render(enabled, dot)
 	if err != nil {
 		return nil, err
 	}
