@@ -104,7 +104,7 @@ func parse(t testing.TB, text string, known []*manifest.Object) []*manifest.Obje
 func output(nth, version int) string {
 	var text strings.Builder
 	text.WriteString(manifest.Header)
-	for app := range 14_000 {
+	for app := range 14_400 {
 		tag := 1
 		if app%nth == 0 {
 			tag = version
