@@ -123,7 +123,7 @@ func (n *network) pull(ctx context.Context, reference string, wanted request, w 
 		}
 		defer body.Close()
 		if descriptor.Size > maxManifestSize {
-			return tooLarge("the manifest of "+wanted.subject.String(), maxManifestSize)
+			return tooLarge("the manifest of "+wanted.String(), maxManifestSize)
 		}
 		text, err := content.ReadAll(body, descriptor)
 		if err != nil {
@@ -136,7 +136,7 @@ func (n *network) pull(ctx context.Context, reference string, wanted request, w 
 			return fail("%s is not a Helm chart", wanted.subject).WithFix("name what `helm push` published, not an image")
 		}
 		if manifest.Layers[index].Size > workspace.MaxFileSize {
-			return tooLarge(wanted.subject.String(), workspace.MaxFileSize)
+			return tooLarge(wanted.String(), workspace.MaxFileSize)
 		}
 		archive, err := content.FetchAll(ctx, repository, manifest.Layers[index])
 		if err == nil {

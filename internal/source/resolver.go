@@ -130,7 +130,7 @@ func (r *Resolver) choose(ctx context.Context, wanted request) (pin, error) {
 		return p, nil
 	}
 	err := r.online(ctx, p, func(n *network) (err error) {
-		r.options.Progress("looking up " + wanted.subject.String())
+		r.options.Progress("looking up " + wanted.String())
 		switch {
 		case wanted.Kind == Git:
 			p.Version, err = r.findCommit(ctx, n, wanted)
@@ -183,10 +183,10 @@ func (r *Resolver) fetch(ctx context.Context, wanted request, p pin) (string, er
 	return r.downloads.get(wanted, func() (digest string, err error) {
 		err = r.online(ctx, p, func(n *network) error {
 			digest, err = r.download(p, func(file io.Writer) (string, error) {
-				switch {
-				case p.Kind == Git:
+				switch p.Kind {
+				case Git:
 					return r.exportCommit(ctx, n, wanted, file)
-				case p.Kind == File:
+				case File:
 					return copyDigest(file, func(w io.Writer) error { return n.get(ctx, wanted.private, wanted.private, workspace.MaxFileSize, w) })
 				}
 				return n.downloadChart(ctx, wanted, file)
