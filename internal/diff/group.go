@@ -26,19 +26,18 @@ var hashSuffixes = sync.OnceValue(func() *regexp.Regexp { return regexp.MustComp
 // Two changes are the same if they add and remove the same lines at the same fields, with the same risks.
 func Group(changes []Change) []Shared {
 	var groups []Shared
-	indexes := map[groupKey][]int{}
+	slots := groupSlots{map[groupKey][]int{}, map[inEnvironment[groupKey]]int{}, map[inEnvironment[int]]bool{}}
 	for _, change := range changes {
 		name, _ := manifest.CutHashSuffix(change.Object)
 		literal := groupKey{change.App, name, fingerprint(change)}
 		general := groupKey{generalize(change.App, change.Environment), generalize(name, change.Environment), literal.content}
-		// Namesakes in two namespaces of one environment stay two changes.
-		isOpen := func(i int) bool { return !slices.Contains(groups[i].Environments, change.Environment) }
-		if open := slices.IndexFunc(indexes[literal], isOpen); open >= 0 {
-			groups[indexes[literal][open]].join(change, literal)
-		} else if open := slices.IndexFunc(indexes[general], isOpen); open >= 0 {
-			groups[indexes[general][open]].join(change, general)
+		index, found := slots.take(literal, change.Environment)
+		if found {
+			groups[index].join(change, literal)
+		} else if index, found = slots.take(general, change.Environment); found {
+			groups[index].join(change, general)
 		} else {
-			indexes[literal], indexes[general] = append(indexes[literal], len(groups)), append(indexes[general], len(groups))
+			slots.open(len(groups), change.Environment, literal, general)
 			groups = append(groups, Shared{change, []string{change.Environment}})
 		}
 	}
@@ -51,6 +50,39 @@ func Group(changes []Change) []Shared {
 type groupKey struct {
 	app, name string
 	content   [sha256.Size]byte
+}
+
+type inEnvironment[T comparable] struct {
+	item        T
+	environment string
+}
+
+// groupSlots gives each environment one place in a group, so that namesakes in two of its namespaces stay two changes.
+type groupSlots struct {
+	groups map[groupKey][]int
+	// passed counts the groups of a key that an environment has looked at already.
+	passed map[inEnvironment[groupKey]]int
+	taken  map[inEnvironment[int]]bool
+}
+
+func (s groupSlots) open(group int, environment string, keys ...groupKey) {
+	s.taken[inEnvironment[int]{group, environment}] = true
+	for _, key := range keys {
+		s.groups[key] = append(s.groups[key], group)
+	}
+}
+
+// take returns the first group of a key that lacks the environment, and reserves its place there.
+func (s groupSlots) take(key groupKey, environment string) (group int, found bool) {
+	cursor := inEnvironment[groupKey]{key, environment}
+	for _, group := range s.groups[key][s.passed[cursor]:] {
+		s.passed[cursor]++
+		if place := (inEnvironment[int]{group, environment}); !s.taken[place] {
+			s.taken[place] = true
+			return group, true
+		}
+	}
+	return 0, false
 }
 
 // generalize writes $(env) for an environment's name, where that is a dashed part of a longer name.
