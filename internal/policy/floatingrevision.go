@@ -8,6 +8,7 @@ import (
 	"github.com/Masterminds/semver/v3"
 
 	"render-ci/internal/manifest"
+	"render-ci/internal/source"
 )
 
 var floatingRevision = Rule{
@@ -85,11 +86,11 @@ func (r *reporter) checkRevisions(object *manifest.Object) {
 	}
 	spec := object.Head().At(specPath)
 	sources := spec.Get("sources")
-	for i, source := range sources.Items() {
-		r.checkSource(object, specPath.Key("sources").Index(i), source)
+	for i, entry := range sources.Items() {
+		r.checkSource(object, specPath.Key("sources").Index(i), entry)
 	}
-	if source := spec.Get("source"); source.IsMap() && sources.Len() == 0 { // sources supersedes source
-		r.checkSource(object, specPath.Key("source"), source)
+	if entry := spec.Get("source"); entry.IsMap() && sources.Len() == 0 { // sources supersedes source
+		r.checkSource(object, specPath.Key("source"), entry)
 	}
 }
 
@@ -108,16 +109,16 @@ func overridesRevision(set manifest.Value) bool {
 	return generators.Len() > 0 && set.Get("template", "spec", "sources").Len() == 0
 }
 
-func (r *reporter) checkSource(object *manifest.Object, path manifest.Path, source manifest.Value) {
-	revision := strings.TrimSpace(source.Get("targetRevision").Text())
+func (r *reporter) checkSource(object *manifest.Object, path manifest.Path, entry manifest.Value) {
+	revision := strings.TrimSpace(entry.Get("targetRevision").Text())
 	finding := about(object, path.Key("targetRevision"))
-	if !source.Get("targetRevision").Exists() {
+	if !entry.Get("targetRevision").Exists() {
 		finding.Source = about(object, path).Source
 		finding.Untraced = false
 	}
-	finding.Key = source.Get("repoURL").Text()
+	finding.Key = source.PublicURL(entry.Get("repoURL").Text())
 	const gitFix, chartFix = "Set targetRevision to a tag or a commit.", "Set targetRevision to an exact chart version."
-	isChart := source.Get("chart").Text() != ""
+	isChart := entry.Get("chart").Text() != ""
 	_, notVersion := semver.NewVersion(revision)
 	_, notRange := semver.NewConstraint(revision)
 	switch {

@@ -17,6 +17,8 @@ var (
 	privateKey = regexp.MustCompile(`(?s)-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----(?:\s|\\[rn])*(?:[A-Za-z-]+: [^\n\\]*(?:\s|\\[rn])*)*[A-Za-z0-9+/]{4}.*?(?:-----END [A-Z0-9 ]+-----|$)`)
 	// The password runs to the last @ of the authority, as URL parsers read it.
 	urlPassword = regexp.MustCompile(`(://[^\s/:@"']*:)((?:\{\{[^}]*\}\}|<[^<>]*>|[^\s/"'?#])+)@`)
+	// GitHub's and GitLab's tokens also work as the user name.
+	urlToken = regexp.MustCompile(`://(?:gh[pousr]_|github_pat_|glpat-)[\w.-]+(?::[^\s/@]*)?@`)
 	// Text that something else replaces: $(VAR), ${VAR}, $VAR, {{ x }}, <x>, %s, ***.
 	placeholder = regexp.MustCompile(`^(?:\$\([^)]+\)|\$\$?\{[^}]+\}|\$[A-Z_][A-Z0-9_]*|\{\{.*\}\}|\{\w+\}|<[^<>]+>|%[sv]|%\(\w+\)s|\*+|\$__\w+\{.*\})$`)
 	nameWord    = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+|[0-9]+`)
@@ -34,6 +36,9 @@ func inText(text string) (Kind, bool) {
 	for line := range strings.Lines(text) {
 		if !strings.Contains(line, "@") || !strings.Contains(line, "://") {
 			continue
+		}
+		if urlToken.MatchString(line) {
+			return URLPassword, true
 		}
 		for _, match := range urlPassword.FindAllStringSubmatch(line, -1) {
 			if !isPlaceholder(match[2]) {
@@ -61,6 +66,7 @@ func MaskText(text string) string {
 	}
 	if strings.Contains(text, "@") {
 		text = urlPassword.ReplaceAllString(text, "${1}"+Masked+"@")
+		text = urlToken.ReplaceAllLiteralString(text, "://"+Masked+"@")
 	}
 	return text
 }
