@@ -247,6 +247,13 @@ func TestWhatTheCommentSays(t *testing.T) {
 	}{
 		"a removed environment": {func(r *Report) { r.Changes = []diff.Change{claim("edge", "a")} },
 			[]string{"data loss in edge\n", "**1 object changes** in 1 of 3 environments. It **removes** edge altogether.", "| <b>dev</b> | no changes |"}},
+		"many causes everywhere": {func(r *Report) {
+			for _, name := range []string{"dev", "prod", "qa", "eu", "us"} {
+				change := claim(name, "a")
+				change.Reasons = slices.Repeat([]diff.Reason{{Risk: diff.DataLoss, Text: "why"}}, 5)
+				r.Changes = append(r.Changes, change)
+			}
+		}, []string{"data loss in all 5 environments\n", ": why; why; **and 3 more**\n"}},
 		"namesakes": {func(r *Report) { r.Changes = []diff.Change{claim("prod", "a"), claim("prod", "b")} },
 			[]string{"in prod: `PersistentVolumeClaim a/data`", "in prod: `PersistentVolumeClaim b/data`"}},
 		"noise that restarts": {func(r *Report) {

@@ -50,10 +50,10 @@ func (c *comment) risks() *section {
 			var causes []string
 			for _, reason := range change.Reasons {
 				if reason.Risk == risk && risk != diff.Restart {
-					causes = append(causes, reason.Text)
+					causes = append(causes, strings.ReplaceAll(reason.Text, "\n", " "))
 				}
 			}
-			d := danger{risk: risk, object: shortName(change.Object), cause: strings.Join(causes, "; "), environment: change.Environment}
+			d := danger{risk: risk, object: shortName(change.Object), cause: strings.Join(causes, "\n"), environment: change.Environment}
 			namesakes[d]++
 			d.namesake, d.fullName = namesakes[d], change.Object.String()
 			dangers = append(dangers, d)
@@ -75,7 +75,7 @@ func (c *comment) risks() *section {
 			lines = append(lines, func() string {
 				name := riskName(d.risk)
 				return bullet(fmt.Sprintf("%s **%s** in %s: %s", riskIcon(d.risk), strings.ToUpper(name[:1])+name[1:],
-					environmentNames(group.Environments), joined(": ", code(d.object), prose(d.cause))))
+					environmentNames(group.Environments), joined(": ", code(d.object), fewCauses(d.cause))))
 			})
 			continue
 		}
@@ -87,6 +87,16 @@ func (c *comment) risks() *section {
 		}
 	}
 	return sectionOf("Risks", 10, lines, func(line func() string) string { return line() })
+}
+
+// fewCauses keeps a risk to a line or two: a new role has dozens of causes, which its diff shows.
+func fewCauses(lines string) string {
+	const few = 2
+	causes := strings.Split(lines, "\n")
+	if len(causes) <= few+1 {
+		return prose(strings.Join(causes, "; "))
+	}
+	return fmt.Sprintf("%s; **and %d more**", prose(strings.Join(causes[:few], "; ")), len(causes)-few)
 }
 
 func (c *comment) images() *section {

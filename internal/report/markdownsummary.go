@@ -15,6 +15,14 @@ func fewNames(names []string) string {
 	return listOf(names, 3, func(name string) string { return wordOrCode(name, 30, codeSpan) })
 }
 
+// where names environments in the heading.
+func (c *comment) where(names []string) string {
+	if len(names) > 4 && len(names) == len(c.summaries()) {
+		return fmt.Sprintf("all %d environments", len(names))
+	}
+	return fewNames(names)
+}
+
 // verdict is the heading and the lines below it: whether the check passes, what changes and where, and what is risky.
 func (c *comment) verdict() string {
 	totals := c.Totals()
@@ -47,7 +55,7 @@ func (c *comment) verdict() string {
 	case c.Base == "":
 		title = "the check passes"
 	case len(changing) > 0:
-		title = "changes in " + fewNames(changing)
+		title = "changes in " + c.where(changing)
 	}
 	name := "render-ci"
 	if c.Directory != "" {
@@ -70,10 +78,10 @@ func (c *comment) gravestRisk() string {
 			continue
 		}
 		words := map[diff.Risk]string{diff.DataLoss: "data loss", diff.Downtime: "downtime", diff.ImmutableField: "an immutable field changes", diff.Privilege: "more privilege"}
-		where := fewNames(environmentsOf(c.Changes, func(change diff.Change) bool { return slices.Contains(change.Risks, risk) }))
+		where := c.where(environmentsOf(c.Changes, func(change diff.Change) bool { return slices.Contains(change.Risks, risk) }))
 		return cmp.Or(words[risk], riskName(risk)) + " in " + where + pick(len(present), "", ", and other risks")
 	}
-	return "risks in " + fewNames(environmentsOf(c.Changes, isDangerous))
+	return "risks in " + c.where(environmentsOf(c.Changes, isDangerous))
 }
 
 func pick(count int, one, many string) string {
