@@ -2,27 +2,21 @@ package unstable
 
 import (
 	"encoding/base64"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"render-ci/internal/manifest"
 )
 
-// words cuts text into runs of base64's characters, and single bytes of anything else.
+// wordPattern takes base64's padding as part of its word: a certificate's length, and so its padding, varies.
+var wordPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?s)[A-Za-z0-9+/]+(?:=+\B)?|.`) })
+
+// words cuts text into runs of base64's characters, and single characters of any other kind.
 // Whole words that all samples share are the template's; single characters may agree by chance.
-func words(text string) []string {
-	inWord := func(c byte) bool {
-		return ('a' <= c|0x20 && c|0x20 <= 'z') || ('0' <= c && c <= '9') || c == '+' || c == '/'
-	}
-	var pieces []string
-	for start, end := 0, 1; end <= len(text); end++ {
-		if end == len(text) || !inWord(text[end-1]) || !inWord(text[end]) {
-			pieces, start = append(pieces, text[start:end]), end
-		}
-	}
-	return pieces
-}
+func words(text string) []string { return wordPattern().FindAllString(text, -1) }
 
 // commonPieces returns the pieces of a that b has too, each as often as both do.
 func commonPieces(a, b []string) []string {
@@ -101,7 +95,7 @@ func fitsText(samples []string, text string) bool {
 		return samePieces(all[0], words(text))
 	}
 	prefix, suffix := margins(samples)
-	return strings.HasPrefix(text, prefix) && strings.HasSuffix(text, suffix) && fitsLines(samples, text)
+	return strings.HasPrefix(text, prefix) && strings.HasSuffix(text, suffix) && fitsLines(samples, text) && hasCommon(each(samples, words), words(text))
 }
 
 func fitsLines(samples []string, text string) bool {
@@ -110,9 +104,14 @@ func fitsLines(samples []string, text string) bool {
 	if len(all[0]) > 1 && len(lines) != len(all[0]) && allAlike(all, func(a, b []string) bool { return len(a) == len(b) }) {
 		return false
 	}
-	common := all[0]
-	for _, sample := range all[1:] {
+	return hasCommon(all, lines)
+}
+
+// hasCommon reports whether pieces has all that the samples share.
+func hasCommon(samples [][]string, pieces []string) bool {
+	common := samples[0]
+	for _, sample := range samples[1:] {
 		common = commonPieces(common, sample)
 	}
-	return len(commonPieces(common, lines)) == len(common)
+	return len(commonPieces(common, pieces)) == len(common)
 }
