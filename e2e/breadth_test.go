@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -112,8 +113,8 @@ func (c comparison) judge() (outcome string, count int, detail string) {
 		return "refused by both", 0, c.failure
 	case len(want) == 0:
 		return "empty", 0, ""
-	case c.failure != "" && slices.ContainsFunc(want, isNoObject):
-		return "not Kubernetes objects", 0, c.failure
+	case c.failure != "" && (slices.ContainsFunc(want, isNoObject) || refusedOnPurpose.MatchString(c.failure)):
+		return "refused on purpose", 0, c.failure
 	case c.failure != "":
 		return different, 0, c.failure
 	}
@@ -155,6 +156,9 @@ func (c comparison) judge() (outcome string, count int, detail string) {
 	}
 	return equal, len(want), ""
 }
+
+// refusedOnPurpose matches clashing objects, and a subchart of another version than Chart.yaml asks for.
+var refusedOnPurpose = regexp.MustCompile(`is defined twice with different content|is not in charts/ \(.* is version `)
 
 // isNoObject reports whether a document in comparable form lacks what Kubernetes requires of every object.
 func isNoObject(text string) bool {
