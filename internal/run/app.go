@@ -78,7 +78,7 @@ func Limit[T any](ctx context.Context, p *Project, app config.App, work func(con
 	case <-ctx.Done():
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			return nothing, diag.Errorf(app.At, "rendering did not end within %s", p.Options.Timeout).
-				WithFix("look for a template that loops or recurses without end, or raise --timeout")
+				WithFix("look for a template that loops or recurses without end; for a large app or a slow download, raise --timeout")
 		}
 		return nothing, ctx.Err()
 	}

@@ -136,15 +136,18 @@ func (p *Project) committedText(name string) (string, bool, error) {
 	return strings.ReplaceAll(text, "\r\n", "\n"), true, err
 }
 
-// Committed returns the objects in an environment's rendered files as they are on disk.
-// Those that equal one of known are not parsed.
-func (p *Project) Committed(environment string, known []*manifest.Object) ([]*manifest.Object, error) {
+// committedObjects returns the objects in an environment's rendered files as they are on disk.
+// Files in texts are not read again, and objects that equal one of known are not parsed.
+func (p *Project) committedObjects(environment string, texts map[string]string, known []*manifest.Object) ([]*manifest.Object, error) {
 	var objects []*manifest.Object
 	main, crds := OutputNames(p.Config.Output, environment)
 	for _, name := range []string{crds, main} {
-		text, _, err := p.committedText(name)
-		if err != nil {
-			return nil, err
+		text, isRead := texts[name]
+		if !isRead {
+			var err error
+			if text, _, err = p.committedText(name); err != nil {
+				return nil, err
+			}
 		}
 		inFile, err := manifest.ReadRendered(text, name, known, p.Renderer.Bodies)
 		if err != nil {

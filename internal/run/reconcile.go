@@ -39,17 +39,19 @@ func (p *Project) reconcile(ctx context.Context, environment *Environment, write
 func (p *Project) reconcileFiles(ctx context.Context, environment *Environment, files []outputFile, write bool, entry *report.Environment) error {
 	var outdated []outputFile
 	var foreign error
+	texts := map[string]string{} // of the outdated files, which can be large
 	for _, file := range files {
-		status, generated, err := p.statusOf(file)
+		status, text, err := p.statusOf(file)
 		if err != nil {
 			return err
 		}
 		if status != report.Current {
+			texts[file.name] = text
 			if outdated = append(outdated, file); len(outdated) == 1 {
 				entry.Status = status
 			}
 		}
-		if !generated {
+		if status == report.Stale && manifest.FormatOf(text) == 0 {
 			foreign = diag.Errorf(diag.Position{File: file.name, Line: 1}, "the file lacks render-ci's header, so render will not overwrite it").
 				WithFix("delete it if it holds only generated output or a merge conflict, or choose another output.dir")
 		}
@@ -77,32 +79,32 @@ func (p *Project) reconcileFiles(ctx context.Context, environment *Environment, 
 		if foreign != nil {
 			environment.warn("", *diag.Locate(foreign, diag.Position{}))
 		}
-		entry.Differences = p.explainStale(ctx, environment)
+		entry.Differences = p.explainStale(ctx, environment, texts)
 	}
 	return nil
 }
 
-// statusOf compares a file with what it should hold. generated is false for a file without the header.
-func (p *Project) statusOf(file outputFile) (status report.Status, generated bool, err error) {
+// statusOf compares a file with what it should hold. It returns the text of a stale one.
+func (p *Project) statusOf(file outputFile) (status report.Status, text string, err error) {
 	onDisk, err := p.openOutput(file.name)
 	if onDisk == nil {
-		return report.Missing, true, err
+		return report.Missing, "", err
 	}
 	defer onDisk.Close()
 	if file.matches(onDisk) {
-		return report.Current, true, nil
+		return report.Current, "", nil
 	}
-	text, _, err := p.committedText(file.name)
+	text, _, err = p.committedText(file.name)
 	if file.matches(strings.NewReader(text)) {
-		return report.Current, true, err
+		return report.Current, "", err
 	}
-	return report.Stale, manifest.FormatOf(text) > 0, err
+	return report.Stale, text, err
 }
 
 // explainStale returns the objects that differ, and warns where they do not tell the story.
-func (p *Project) explainStale(ctx context.Context, environment *Environment) []diff.Change {
+func (p *Project) explainStale(ctx context.Context, environment *Environment, texts map[string]string) []diff.Change {
 	name := environment.Config.Name
-	committed, err := p.Committed(name, environment.Objects)
+	committed, err := p.committedObjects(name, texts, environment.Objects)
 	if err != nil {
 		environment.warn("", *diag.Errorf(diag.Locate(err, diag.Position{}).At, "the rendered file was edited or badly merged, and no longer parses"))
 		return nil
