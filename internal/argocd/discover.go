@@ -64,7 +64,7 @@ type walk struct {
 	parsed map[string][]*manifest.Object
 	// fromConfigApps are the Applications and ApplicationSets that apps of the config render.
 	fromConfigApps []*manifest.Object
-	coverage Coverage
+	coverage       Coverage
 
 	mutex sync.Mutex // guards found
 	found Found
@@ -99,7 +99,7 @@ func (d Discovery) Discover(ctx context.Context) Found {
 			return slices.Concat(kubeapi.Capabilities(cluster.KubeVersion), cluster.APIVersions)
 		}),
 		coverage: Coverage{Claimed: map[string]bool{}, Unselected: map[string]diag.Position{}},
-		nodes: map[string]*node{}, parsed: map[string][]*manifest.Object{}, found: Found{Errors: map[string][]*diag.Error{}},
+		nodes:    map[string]*node{}, parsed: map[string][]*manifest.Object{}, found: Found{Errors: map[string][]*diag.Error{}},
 	}
 	for level := w.roots(); len(level) > 0 && ctx.Err() == nil; {
 		var nodes []*node
