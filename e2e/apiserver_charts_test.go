@@ -3,10 +3,8 @@
 package e2e
 
 import (
-	"cmp"
 	"encoding/json"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -18,13 +16,20 @@ import (
 	"render-ci/internal/report"
 )
 
-// TestRulesOnCharts runs all rules on every chart below RENDER_CI_COMPARE, or else below examples/, with
+// TestRulesOnCharts runs all rules on every chart below RENDER_CI_COMPARE, or else on a small one, with
 // its default values, and logs the findings. Each object of a built-in kind, CRDs apart, also goes to a
 // strict dry run: the server must fail to decode just those that schema or removed-api objects to.
 func TestRulesOnCharts(t *testing.T) {
 	t.Parallel()
 	server, s := useAPIServer(t), newSandbox(t, "")
-	s.run("cp", "-a", cmp.Or(os.Getenv("RENDER_CI_COMPARE"), filepath.Join(repositoryRoot, "examples"))+"/.", s.path("input")).expect(t, 0)
+	if dir := os.Getenv("RENDER_CI_COMPARE"); dir != "" {
+		s.run("cp", "-a", dir+"/.", s.path("input")).expect(t, 0)
+	} else {
+		s.write("input/web/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}")
+		s.write("input/web/templates/valid.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: valid}, data: {port: {{ quote 80 }} }}")
+		s.write("input/web/templates/invalid.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: invalid}, data: {port: {{ 80 }} }}")
+		s.write("input/web/templates/removed.yaml", "{apiVersion: batch/v1beta1, kind: CronJob, metadata: {name: removed}}")
+	}
 	environments := map[string]any{}
 	for i, c := range findCases(t, s) {
 		if strings.HasSuffix(c.label, "with its defaults") {
