@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"render-ci/internal/config"
-	"render-ci/internal/diag"
 	"render-ci/internal/manifest"
 	"render-ci/internal/origin"
 	"render-ci/internal/report"
@@ -18,11 +17,10 @@ import (
 
 // answer is the JSON of why, a public format.
 type answer struct {
-	Version     int           `json:"version"`
-	Environment string        `json:"environment"`
-	App         string        `json:"app"`
-	Object      manifest.ID   `json:"object"`
-	Source      diag.Position `json:"source"`
+	Version     int         `json:"version"`
+	Environment string      `json:"environment"`
+	App         string      `json:"app"`
+	Object      manifest.ID `json:"object"`
 	origin.Explanation
 }
 
@@ -81,7 +79,7 @@ as findings print it, or the end of one.`,
 		if err != nil {
 			return err
 		}
-		result := answer{report.Version, args[0], app.Name, object.ID, object.Origin, explanation}
+		result := answer{report.Version, args[0], app.Name, object.ID, explanation}
 		out := s.terminal(s.stdout)
 		if format.name == jsonFormat {
 			return report.WriteJSON(s.stdout, result)

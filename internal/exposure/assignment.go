@@ -17,9 +17,10 @@ import (
 type assignment struct {
 	kustomization *pipeline.Kustomization
 	patch         *pipeline.Patch
-	object        *manifest.Object
-	path          manifest.Path
-	value         manifest.Value
+	// object is as Helm made it, and rendered as the overlay left it.
+	object, rendered *manifest.Object
+	path             manifest.Path
+	value            manifest.Value
 	// appended says that value is one more item of the list at path.
 	appended bool
 	// line counts from the start of the patch's text.
@@ -38,6 +39,19 @@ func (a assignment) holdsIn(object *manifest.Object) bool {
 		}
 	}
 	return false
+}
+
+// outcome returns what became of the object, which may have a prefix or suffix now, or nil if the assignment did not last.
+func (a assignment) outcome(objects []*manifest.Object) (found *manifest.Object) {
+	for _, object := range objects {
+		if object.Kind == a.object.Kind && strings.Contains(object.Name, a.object.Name) && (found == nil || len(object.Name) < len(found.Name)) {
+			found = object
+		}
+	}
+	if found == nil || !a.holdsIn(found) {
+		return nil
+	}
+	return found
 }
 
 // assignmentsOf leaves out a patch that selects several objects, which says in one place what values would say in many.

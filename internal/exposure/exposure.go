@@ -24,7 +24,7 @@ const (
 
 // Exposed is a patched field, and the value that gives the same without the patch.
 type Exposed struct {
-	Object *manifest.Object
+	Object manifest.ID
 	Path   manifest.Path
 	At     diag.Position
 	Value  []string
@@ -51,8 +51,7 @@ func Find(ctx context.Context, result *pipeline.Result, overlay *pipeline.Overla
 	var queue []guess
 	for i := range min(len(assignments), mostAssignments) {
 		a := &assignments[i]
-		tookEffect := slices.ContainsFunc(result.Objects, func(object *manifest.Object) bool { return object.Kind == a.object.Kind && a.holdsIn(object) })
-		if tookEffect {
+		if a.rendered = a.outcome(result.Objects); a.rendered != nil {
 			queue = append(queue, guesser{overlay.Release, usage()}.guesses(a)...)
 		}
 	}
@@ -71,7 +70,7 @@ func Find(ctx context.Context, result *pipeline.Result, overlay *pipeline.Overla
 			says := func(other guess) bool { return other.patch == g.patch && slices.Equal(other.name, g.name) }
 			queue = slices.DeleteFunc(queue, func(other guess) bool { return other.assignment == g.assignment || says(other) })
 			if !slices.ContainsFunc(proved[:i], says) {
-				exposed = append(exposed, Exposed{g.object, g.path, g.position(result), g.name})
+				exposed = append(exposed, Exposed{g.rendered.ID, g.path, g.position(result), g.name})
 			}
 		}
 	}

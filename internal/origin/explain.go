@@ -19,7 +19,9 @@ const (
 
 // Explanation says where an object's fields came from. Its JSON is a public format.
 type Explanation struct {
-	Fields []Explained `json:"fields"`
+	// Source is the object's template or manifest, or else its kustomization.
+	Source diag.Position `json:"source"`
+	Fields []Explained   `json:"fields"`
 	// Incomplete says that the limit on probes ended the search.
 	Incomplete bool `json:"incomplete,omitempty"`
 }
@@ -52,7 +54,7 @@ func Explain(ctx context.Context, result *pipeline.Result, object *manifest.Obje
 	if isScalar {
 		leaves = []manifest.Path{path}
 	}
-	explanation := Explanation{Fields: []Explained{}}
+	explanation := Explanation{Source: sourceOf(result, object), Fields: []Explained{}}
 	var sought []manifest.Path
 	for _, leaf := range leaves {
 		explained := Explained{Path: leaf.String(), Value: masked(object.Head().At(leaf).Text()), Steps: []Step{}}
@@ -92,11 +94,15 @@ type explainer struct {
 }
 
 func (e explainer) isSecret(path manifest.Path) bool {
-	value := e.object.Head().At(path)
-	return isConfidential(e.object.ID, path) ||
-		slices.ContainsFunc(e.leaks, func(leak secret.Leak) bool {
-			return len(leak.Path) <= len(path) && e.object.Head().At(path[:len(leak.Path)]) == leak.Value
-		}) || assignsCredential(value.Text())
+	const distinctive = 10 // a shorter secret, such as postgres, is a part of harmless values too
+	text := e.object.Head().At(path).Text()
+	isInside := func(leak secret.Leak) bool {
+		return len(leak.Path) <= len(path) && e.object.Head().At(path[:len(leak.Path)]) == leak.Value
+	}
+	repeats := func(known string) bool {
+		return text == known || (len(known) >= distinctive && strings.Contains(text, known))
+	}
+	return isConfidential(e.object.ID, path) || assignsCredential(text) || slices.ContainsFunc(e.leaks, isInside) || slices.ContainsFunc(e.quoter.secrets, repeats)
 }
 
 func (e explainer) step(role Role, at diag.Position, path manifest.Path) Step {

@@ -188,10 +188,15 @@ func claimSetsOf(fields []*field) map[*claimSet]bool {
 func leavesOf(object *manifest.Object, path manifest.Path) []manifest.Path {
 	var leaves []manifest.Path
 	object.Head().At(path).Walk(func(below manifest.Path, value manifest.Value) bool {
-		if value.Text() != "" {
+		if value.Text() != "" && !isSharedBody(object, value) {
 			leaves = append(leaves, slices.Concat(path, below))
 		}
 		return true
 	})
 	return leaves
+}
+
+// isSharedBody reports whether a value is the placeholder for a CRD's versions.
+func isSharedBody(object *manifest.Object, value manifest.Value) bool {
+	return object.IsCRD() && value.IsString() && value == object.Head().Get("spec", "versions")
 }

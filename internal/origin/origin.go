@@ -45,7 +45,7 @@ func Trace(ctx context.Context, result *pipeline.Result, findings []policy.Findi
 		for i := range findings {
 			if finding := &findings[i]; finding.Untraced && finding.Severity == severity {
 				finding.Untraced = false
-				if q := ask(finding, objects[finding.Object]); len(q.fields) > 0 && len(questions) < mostTraced {
+				if q := ask(result, finding, objects[finding.Object]); len(q.fields) > 0 && len(questions) < mostTraced {
 					questions = append(questions, q)
 				}
 			}
@@ -77,7 +77,7 @@ type question struct {
 	together bool
 }
 
-func ask(finding *policy.Finding, objects []*manifest.Object) question {
+func ask(result *pipeline.Result, finding *policy.Finding, objects []*manifest.Object) question {
 	q := question{finding: finding}
 	path, err := manifest.ParsePath(finding.Path)
 	objects = slices.DeleteFunc(slices.Clone(objects), func(object *manifest.Object) bool { return !object.Head().At(path).Exists() })
@@ -88,6 +88,9 @@ func ask(finding *policy.Finding, objects []*manifest.Object) question {
 	if line := object.SourceLine(path); line > 0 {
 		finding.Source = diag.Position{File: object.Origin.File, Line: line}
 		return q
+	}
+	if finding.Source == object.Origin {
+		finding.Source = sourceOf(result, object)
 	}
 	switch leaves := leavesOf(object, path); {
 	case finding.AboutKey && !isItem:

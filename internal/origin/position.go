@@ -1,10 +1,12 @@
 package origin
 
 import (
+	"slices"
 	"strings"
 
 	"render-ci/internal/diag"
 	"render-ci/internal/manifest"
+	"render-ci/internal/pipeline"
 )
 
 // position returns the line of a user's file, or of a chart's, that a claim stands on.
@@ -51,6 +53,30 @@ func (t *tracer) editedEntry(c claim, field manifest.Path, text string) diag.Pos
 		}
 	}
 	return entry
+}
+
+// sourceOf returns the template or manifest of an object. Where an overlay adds a prefix or suffix,
+// that is the one input of its kind whose name is left when they are taken off.
+func sourceOf(result *pipeline.Result, object *manifest.Object) diag.Position {
+	for _, overlay := range result.Overlays {
+		if object.Origin != (diag.Position{File: overlay.Kustomizations[0].File}) {
+			continue
+		}
+		names := []string{object.Name}
+		for _, k := range overlay.Kustomizations {
+			names = append(names, strings.TrimSuffix(strings.TrimPrefix(names[len(names)-1], k.Spec.NamePrefix), k.Spec.NameSuffix))
+		}
+		var matches []*manifest.Object
+		for _, input := range overlay.Inputs {
+			if input.Kind == object.Kind && slices.Contains(names, input.Name) {
+				matches = append(matches, input)
+			}
+		}
+		if len(matches) == 1 {
+			return diag.Position{File: matches[0].Origin.File}
+		}
+	}
+	return object.Origin
 }
 
 // firstDocument is all that Helm and kustomize read of a text. It is absent for what is not YAML.

@@ -56,6 +56,9 @@ func (s Subject) Find(objects []*manifest.Object) (*manifest.Object, manifest.Pa
 		return nil, nil, diag.Errorf(diag.Position{}, "%s names several objects", written).WithFix("write one of %s", some(spellings))
 	}
 	path, err := s.findField(matches[0])
+	if isSharedBody(matches[0], matches[0].Head().At(path)) || (err != nil && matches[0].Root().At(s.field).Exists()) {
+		err = diag.Errorf(diag.Position{}, "the versions of a large CRD are not traced").WithFix("see %s", matches[0].Origin)
+	}
 	return matches[0], path, err
 }
 

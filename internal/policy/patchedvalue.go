@@ -45,10 +45,7 @@ func checkPatchedValues(check *AppCheck) error {
 			continue
 		}
 		for _, exposed := range exposure.Find(check.ctx, check.Result, overlay, func() *valueuse.Chart { return usageOf(overlay.Release) }) {
-			finding := Finding{Object: exposed.Object.ID, Path: exposed.Path.String(), Source: exposed.At, Key: strings.Join(exposed.Value, ".")}
-			if finding.Object.Namespace == "" && !manifest.ScopesOf(nil, check.App.Cluster.ClusterScoped).IsCluster(exposed.Object.GroupKind()) {
-				finding.Object.Namespace = check.Namespace.Value
-			}
+			finding := Finding{Object: exposed.Object, Path: exposed.Path.String(), Source: exposed.At, Key: strings.Join(exposed.Value, ".")}
 			value := manifest.Keys(exposed.Value...)
 			check.report(finding.saying(
 				fmt.Sprintf("the patch sets a field that chart %s exposes as the value %s", overlay.Release.Enabled.Name(), value),

@@ -175,7 +175,7 @@ func (s *valueSearch) report(keys []string, siblings map[string]bool) {
 	s.check.report(finding.saying(fmt.Sprintf("chart %s neither declares nor reads the value %s, so it does nothing", s.release.Enabled.Name(), manifest.Keys(keys...)), fix))
 }
 
-// meant returns a key beside this one that is spelt much like it, or else the chart's only key of this name.
+// meant returns a key beside this one that is spelt much like it, or else the only key of this name further in or out.
 func (s *valueSearch) meant(keys []string, siblings map[string]bool) []string {
 	parent, name := slices.Clip(keys[:len(keys)-1]), keys[len(keys)-1]
 	names := slices.Sorted(maps.Keys(siblings))
@@ -183,7 +183,7 @@ func (s *valueSearch) meant(keys []string, siblings map[string]bool) []string {
 	for _, read := range s.usage.All().Paths() {
 		if below, beside := cutKeys(read, parent); beside && len(below) == 1 {
 			names = append(names, below[0])
-		} else if read[len(read)-1] == name {
+		} else if shared := min(len(read)-1, len(parent)); read[len(read)-1] == name && slices.Equal(read[:shared], parent[:shared]) {
 			namesakes = append(namesakes, read)
 		}
 	}
