@@ -1,0 +1,3 @@
+replicas: 2
+resources:
+  limits: {memory: 64Mi}
