@@ -2,7 +2,7 @@
 export CGO_ENABLED := 0
 export RENDER_CI_TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/render-ci-tools
 
-.PHONY: build cross test tools e2e lint bench compare check
+.PHONY: build cross test tools e2e lint bench compare adopt check
 
 build: ## bin/render-ci
 	go build -o bin/render-ci ./cmd/render-ci
@@ -31,5 +31,8 @@ bench: ## On a generated workload, or on the charts in DIR.
 
 compare: ## Every chart and kustomization below DIR, against the real helm and kustomize.
 	RENDER_CI_COMPARE="$(abspath $(DIR))" go test -tags e2e -timeout 120m -count 1 -run TestCompareDirectory -v ./e2e
+
+adopt: ## Run init on a copy of the repository at DIR, and compare each app with the real helm and kustomize.
+	RENDER_CI_ADOPT="$(abspath $(DIR))" go test -tags e2e -timeout 120m -count 1 -run TestAdoptDirectory -v ./e2e
 
 check: tools build test e2e lint

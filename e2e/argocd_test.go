@@ -73,7 +73,7 @@ func TestApplicationsEqualTheRealTools(t *testing.T) {
 	}
 }
 
-// TestAdoptDirectory runs init on a copy of RENDER_CI_ADOPT, or else of examples/, and compares each app
+// TestAdoptDirectory runs init on a copy of RENDER_CI_ADOPT (`make adopt DIR=...`), or else of examples/, and compares each app
 // of the config that it writes with the real tools. Nothing is fetched. It calls the pipeline itself,
 // since the command writes no file for an environment in which one app fails.
 func TestAdoptDirectory(t *testing.T) {
@@ -88,25 +88,37 @@ func TestAdoptDirectory(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	outcomes := map[string]int{}
+	outcomes, seen := map[string]int{}, map[string]bool{}
+	var elsewhere []string // Applications that an environment leaves to the others
 	for _, environment := range project.Config.Environments {
 		discovered, apps := project.Discover(t.Context(), environment), map[string]string{}
 		for _, problem := range discovered.Errors {
 			apps[problem.App] = failureOutcome(problem.Message)
 		}
-		var reference *argoReference
+		reference := &argoReference{}
 		if environment.ArgoCD != nil {
 			reference = newArgoReference(s, environment)
 		}
 		for _, app := range discovered.Apps {
 			apps[app.Name] = compareAdopted(s, project, reference, app)
 		}
+		for name := range reference.applications {
+			if argo := environment.ArgoCD; argo.Select.At.File != "" || len(argo.Exclude) > 0 {
+				elsewhere = append(elsewhere, name)
+			} else if apps[name] == "" {
+				apps[name] = different + ": only the reference finds it"
+			}
+		}
 		for _, name := range slices.Sorted(maps.Keys(apps)) {
+			seen[name] = true
 			outcome, detail, _ := strings.Cut(apps[name], ": ")
 			if outcomes[outcome]++; outcome != equal {
 				t.Logf("%s: %s: %s: %s", outcome, environment.Name, name, detail)
 			}
 		}
+	}
+	if missed := slices.DeleteFunc(elsewhere, func(name string) bool { return seen[name] }); len(missed) > 0 {
+		t.Errorf("no environment has %v", missed)
 	}
 	t.Logf("%d environments; apps by outcome: %v", len(project.Config.Environments), outcomes)
 	if outcomes[different] > 0 || outcomes[equal] == 0 {
