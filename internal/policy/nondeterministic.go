@@ -129,9 +129,12 @@ func remedies(check *AppCheck, instability *pipeline.Instability, object *unstab
 	} else if len(ways) == 0 {
 		ways = append(ways, "overwrite the field with a patch in the app's overlay:\n"+patchFor(object, field.Path))
 	}
-	inConfig := slices.ContainsFunc(check.environment.Apps, func(app config.App) bool { return app.Name == check.App.Name })
-	if inConfig && check.policy.config.Output.Commit && !field.IsPresence() {
-		ways = append(ways, "hold the field at its committed value, with this under the app's keep:\n"+keepEntryFor(check, object, field.Path))
+	if check.policy.config.Output.Commit && !field.IsPresence() {
+		list := "the app's keep"
+		if check.App.ArgoCD {
+			list = "the Application's name in argocd.keep"
+		}
+		ways = append(ways, "hold the field at its committed value, with this under "+list+":\n"+keepEntryFor(check, object, field.Path))
 	}
 	ways[0] = strings.ToUpper(ways[0][:1]) + ways[0][1:]
 	for i := 1; i < len(ways); i++ {
