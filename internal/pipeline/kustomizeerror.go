@@ -16,6 +16,8 @@ var (
 	// These introduce a copy of a whole patch, object or plugin configuration.
 	quotedConfig = regexp.MustCompile("(?s) with config: `\n.*?\n`")
 	quotedPatch  = regexp.MustCompile(`(?s)\[patch: "(?:[^"\\]|\\.)*"\]`)
+	// The parts are kind, version, group, name and namespace.
+	noSuchID = regexp.MustCompile(`no matches for Id (\w+)\.(\w+)\.([^/\s]+)/(\S+)\.([^.\s]+); failed to find unique target`)
 	// Some messages print Go values.
 	goBytes      = regexp.MustCompile(`(?s)\[[0-9 ]+\]( has invalid utf8 bytes).*`)
 	goGenerator  = regexp.MustCompile(` &\{0x.*?\}:`)
@@ -42,6 +44,9 @@ func (o *Overlay) buildError(fs *overlayFS, message, dir string) error {
 	if strings.Contains(message, "is not in or below") {
 		problem.Fix = "move the file into the kustomization's directory, or set kustomize.loadRestrictor: none"
 	}
+	if wanted, found := unmatchedID(message); found {
+		message, problem.Fix = "the patch for "+wanted.String()+" matches no object", o.redactor().Redact(o.howToMatch(wanted))
+	}
 	message = goID.ReplaceAllString(goGenerator.ReplaceAllString(message, ":"), "$1 $2")
 	message = goBytes.ReplaceAllString(message, "of an env file$1")
 	message = quotedConfig.ReplaceAllString(message, "")
@@ -52,6 +57,44 @@ func (o *Overlay) buildError(fs *overlayFS, message, dir string) error {
 	message = strings.ReplaceAll(message, filepath.Dir(dir)+string(filepath.Separator), "../")
 	problem.Message = "kustomize: " + strings.Join(strings.Fields(o.redactor().Redact(message)), " ")
 	return problem
+}
+
+// unmatchedID returns the object that a patch without a target names, if message says that there is none.
+func unmatchedID(message string) (manifest.ID, bool) {
+	match := noSuchID.FindStringSubmatch(message)
+	if match == nil {
+		return manifest.ID{}, false
+	}
+	return manifest.ID{
+		Kind: match[1], APIVersion: strings.TrimPrefix(match[3]+"/"+match[2], "[noGrp]/"),
+		Name: match[4], Namespace: strings.TrimPrefix(match[5], "[noNs]"),
+	}, true
+}
+
+// howToMatch says how a patch differs from the input that it was probably meant for. Most often a
+// chart writes metadata.namespace and the patch does not.
+func (o *Overlay) howToMatch(wanted manifest.ID) string {
+	const orTarget = ", or give its entry a target with the kind and name"
+	var names []string
+	for _, input := range o.Inputs {
+		switch {
+		case input.Kind != wanted.Kind:
+		case input.Name != wanted.Name:
+			names = append(names, input.Name)
+		case input.APIVersion != wanted.APIVersion:
+			return "set the patch's apiVersion to " + input.APIVersion + orTarget
+		case input.Namespace == wanted.Namespace:
+			return "move the patch to a kustomization that has the object among its resources"
+		case input.Namespace == "":
+			return "the object has no namespace yet when patches apply: remove the patch's metadata.namespace" + orTarget
+		default:
+			return "the object comes with the namespace " + input.Namespace + ": set that as the patch's metadata.namespace" + orTarget
+		}
+	}
+	if len(names) == 0 {
+		return "correct the patch's kind and name, or remove it"
+	}
+	return "correct its name, or remove it; the nearest " + wanted.Kind + " is named " + diag.Nearest(wanted.Name, names)
 }
 
 // referenceTo finds the line of a kustomization that names a file.
