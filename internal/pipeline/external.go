@@ -77,6 +77,7 @@ func (j *job) asHelmReads(layers []config.Values) []config.Values {
 func (j *job) runExternalHelm(release *Release) ([]manifest.Document, error) {
 	if !pinnedAtLeast(j.App.Tools.Helm, 4, 0) {
 		j.warnOfLaterDocuments(release.Spec.Values)
+		j.warnOfAlteredVersions(release.Spec.Values)
 	}
 	output, err := j.runTool("helm", j.App.Tools.Helm, func(dir string) ([]string, error) { return j.prepareHelm(release, dir) }, release.externalError)
 	if err != nil {

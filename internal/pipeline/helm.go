@@ -75,6 +75,7 @@ func (j *job) runHelm(release *Release) (err error) {
 		return err
 	}
 	j.warnOfLaterDocuments(spec.Values)
+	j.warnOfAlteredVersions(spec.Values)
 	outputs, err := j.executeTemplates(release, context)
 	if err != nil {
 		return release.templateError(err)
