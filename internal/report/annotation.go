@@ -65,6 +65,9 @@ func (r *Report) annotations() []annotation {
 			joined(": ", Scope(group.Environments, finding.App), shortName(finding.Object), finding.Path), finding.Fix)
 	}
 	mend := "run `" + r.CommandLine("render") + "` and commit the result"
+	if r.staleByLineEnds() {
+		mend = lineEndsFirst
+	}
 	for _, environment := range r.Environments {
 		if environment.OutOfDate() {
 			add(staleOutputID, policy.Error, diag.Position{File: environment.Output}, staleMessage(environment), "", mend)

@@ -128,6 +128,9 @@ func (c *comment) mend() string {
 	if !c.OutOfDate() {
 		return ""
 	}
+	if c.staleByLineEnds() {
+		return lineEndsFirst
+	}
 	return "To bring the files up to date, run " + code(c.CommandLine("render")) + " and commit the result."
 }
 

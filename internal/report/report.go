@@ -64,6 +64,8 @@ type Environment struct {
 	Removed bool `json:"removed,omitempty"`
 	// WithoutSchema counts the objects that the schema rule could not judge.
 	WithoutSchema int `json:"objectsWithoutSchema,omitempty"`
+	// StaleByLineEnds is set if an app is stale only through CRLF in its inputs, which a render would not mend.
+	StaleByLineEnds bool `json:"staleByLineEnds,omitempty"`
 	// Differences are what a render would change in a stale file.
 	Differences []diff.Change `json:"differences,omitempty"`
 }
@@ -151,6 +153,13 @@ func (r *Report) Count(severity policy.Severity) int {
 // OutOfDate reports whether a rendered file or the lock needs `render-ci render`.
 func (r *Report) OutOfDate() bool {
 	return slices.ContainsFunc(r.Environments, Environment.OutOfDate) || r.lockIsStale()
+}
+
+// lineEndsFirst takes the place of the advice to render, which would write what no other checkout accepts.
+const lineEndsFirst = "Change the CRLF line ends to LF, as the warning says, and check again before you render."
+
+func (r *Report) staleByLineEnds() bool {
+	return slices.ContainsFunc(r.Environments, func(environment Environment) bool { return environment.StaleByLineEnds })
 }
 
 func (r *Report) lockIsStale() bool { return r.Lock != nil && r.Lock.Status == string(Stale) }

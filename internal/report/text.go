@@ -51,6 +51,8 @@ func GroupFindings(findings []policy.Finding) []Group[policy.Finding] {
 	groups := groupBy(findings, func(finding policy.Finding) (policy.Finding, string) {
 		environment := finding.Environment
 		finding.Environment, finding.Object.Namespace = "", ""
+		// A waiver to paste names its environment. The group shows the first, which waives no more than that.
+		finding.Fix = strings.Replace(finding.Fix, " environment: "+environment+"\n", "", 1)
 		return finding, environment
 	})
 	for i := range groups {
@@ -143,6 +145,11 @@ func writeEnvironments(t *Terminal, r *Report) {
 			style, detail = Red, "left as it was"
 		case environment.OutOfDate():
 			style = Red
+			if slices.ContainsFunc(r.Findings, func(finding policy.Finding) bool {
+				return finding.Environment == environment.Name && finding.Rule == policy.PlaintextSecret
+			}) {
+				detail += ", held back by a plaintext secret"
+			}
 		}
 		if environment.CRDOutput != "" {
 			detail += ", CRDs in " + environment.CRDOutput
@@ -168,7 +175,9 @@ func writeSummary(t *Terminal, r *Report, mend string) {
 	if len(r.Findings) > 0 {
 		t.Line(Plain.Span("%s, %s", Plural(r.Count(policy.Error), "error"), Plural(r.Count(policy.Warning), "warning")))
 	}
-	if r.OutOfDate() && mend != "" {
+	if r.staleByLineEnds() {
+		t.Line(Span{Text: lineEndsFirst})
+	} else if r.OutOfDate() && mend != "" {
 		t.Line(Plain.Span("To bring the files up to date, run "), Bold.Span("%s", mend), Plain.Span(" and commit the result."))
 	}
 }

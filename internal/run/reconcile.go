@@ -79,7 +79,7 @@ func (p *Project) reconcileFiles(ctx context.Context, environment *Environment, 
 		if foreign != nil {
 			environment.warn("", *diag.Locate(foreign, diag.Position{}))
 		}
-		entry.Differences = p.explainStale(ctx, environment, texts)
+		p.explainStale(ctx, environment, texts, entry)
 	}
 	return nil
 }
@@ -101,34 +101,35 @@ func (p *Project) statusOf(file outputFile) (status report.Status, text string, 
 	return report.Stale, text, err
 }
 
-// explainStale returns the objects that differ, and warns where they do not tell the story.
-func (p *Project) explainStale(ctx context.Context, environment *Environment, texts map[string]string) []diff.Change {
+// explainStale gives entry the objects that differ, and warns where they do not tell the story.
+func (p *Project) explainStale(ctx context.Context, environment *Environment, texts map[string]string, entry *report.Environment) {
 	name := environment.Config.Name
 	committed, err := p.committedObjects(name, texts, environment.Objects)
 	if err != nil {
 		environment.warn("", *diag.Errorf(diag.Locate(err, diag.Position{}).At, "the rendered file was edited or badly merged, and no longer parses"))
-		return nil
+		return
 	}
-	differences := diff.Differences(name, committed, environment.Objects)
-	if len(differences) == 0 {
+	entry.Differences = diff.Differences(name, committed, environment.Objects)
+	if len(entry.Differences) == 0 {
 		main, _ := OutputNames(p.Config.Output, name)
 		environment.warn("", *diag.Errorf(diag.Position{File: main}, "the objects are the same, but their layout, order or app names are not"))
 	}
 	for _, app := range environment.Apps {
-		if slices.ContainsFunc(differences, func(change diff.Change) bool { return change.App == app.Name }) {
-			p.blameLineEnds(ctx, environment, app, committed)
+		if slices.ContainsFunc(entry.Differences, func(change diff.Change) bool { return change.App == app.Name }) {
+			entry.StaleByLineEnds = p.blameLineEnds(ctx, environment, app, committed) || entry.StaleByLineEnds
 		}
 	}
-	return differences
 }
 
 // blameLineEnds warns if an app is stale only because its inputs have CRLF line ends, as after a
 // checkout with core.autocrlf. Charts and generators hash files and embed them byte for byte.
-func (p *Project) blameLineEnds(ctx context.Context, environment *Environment, app config.App, committed []*manifest.Object) {
-	if objects, rendered := p.renderWithLF(ctx, environment, app); rendered && allAmong(objects, committed) {
+func (p *Project) blameLineEnds(ctx context.Context, environment *Environment, app config.App, committed []*manifest.Object) (blamed bool) {
+	objects, rendered := p.renderWithLF(ctx, environment, app)
+	if blamed = rendered && allAmong(objects, committed); blamed {
 		environment.warn(app.Name, *diag.Errorf(app.At, "stale only because its input files have CRLF line ends here, and had LF when it was rendered").
 			WithFix("do not render yet; %s", checkOutWithLF))
 	}
+	return blamed
 }
 
 const checkOutWithLF = "add `* text=auto eol=lf` to .gitattributes and check the files out again"
