@@ -60,7 +60,9 @@ func (c *client) post(ctx context.Context, comment Comment) (Outcome, error) {
 	case refusedWith(err, http.StatusUnauthorized):
 		fix = "the token is wrong or has expired; " + c.grant
 	case refusedWith(err, http.StatusNotFound):
-		fix = "check the API address, the repository and the pull request's number, and that the token can see the repository"
+		fix = "check the API address (" + c.exampleAPI + "), the repository and the pull request's number, and that the token can see the repository"
+	case c.Kind == Gitea && refusedWith(err, http.StatusInternalServerError):
+		fix = "check the pull request's number, as Gitea answers so for one that does not exist; otherwise " + fix
 	default:
 		if failed, ok := errors.AsType[*failure](err); ok && failed.status/100 == 3 {
 			fix = "the server redirects elsewhere; set --api-url and --repository to the present address"

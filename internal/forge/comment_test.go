@@ -128,6 +128,21 @@ func TestGivesUp(t *testing.T) {
 	}
 }
 
+// Gitea 1.25 answers 500, not 404, for the comments of a pull request that does not exist.
+func TestGiteaErrorsPointAtTheFlags(t *testing.T) {
+	for status, want := range map[int]string{500: "check the pull request's number", 404: "https://HOST/api/v1"} {
+		routes := http.NewServeMux()
+		routes.HandleFunc("GET /user", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, `{"id":8}`) })
+		routes.HandleFunc("GET /repos/", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) })
+		server := httptest.NewServer(routes)
+		t.Cleanup(server.Close)
+		r := &rig{target: Target{Kind: Gitea, API: server.URL, Repository: "shop/deploy", Number: 5, token: "token"}}
+		if _, err := r.post(t.Context(), "hello", requestTimeout); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%d: want an error with %q, got %v", status, want, err)
+		}
+	}
+}
+
 func TestUpdateOutlastsFaults(t *testing.T) {
 	r := start(t, GitHub, forgetest.JobToken)
 	r.Add(forgetest.JobToken, marker("")+"\nold")
