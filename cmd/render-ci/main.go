@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/spf13/cobra"
+
 	"render-ci/internal/pipeline"
 	"render-ci/internal/report"
 	"render-ci/internal/source"
@@ -53,9 +55,20 @@ func (s *session) execute(ctx context.Context, args []string) report.Verdict {
 	case ctx.Err() != nil:
 		problem = report.Problem{Message: "interrupted; each file is whole, either old or new"}
 	case !s.started:
-		problem.Message = strings.Join(strings.Fields(problem.Message), " ")
-		problem.Fix = cmp.Or(problem.Fix, "run `"+command.CommandPath()+" --help` for usage")
+		problem = usageProblem(command, problem)
 	}
 	report.Problems(s.terminal(s.stderr), "error", []report.Problem{problem})
 	return report.Broken
+}
+
+// usageProblem rewords cobra's complaint about a command line in the shape of every other error.
+func usageProblem(command *cobra.Command, problem report.Problem) report.Problem {
+	message, suggestions, _ := strings.Cut(problem.Message, "Did you mean this?")
+	fix := "run `" + command.CommandPath() + " --help` for usage"
+	if meant := strings.Fields(suggestions); len(meant) > 0 {
+		fix = "did you mean " + strings.Join(meant, " or ") + "? Otherwise " + fix
+	} else if command.HasParent() {
+		fix = "write it as `" + command.UseLine() + "`, or " + fix
+	}
+	return report.Problem{Message: strings.Join(strings.Fields(message), " "), Fix: cmp.Or(problem.Fix, fix)}
 }

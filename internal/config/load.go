@@ -83,7 +83,11 @@ func Load(files *workspace.Reader, name string) (*Config, error) {
 func (l *loader) parse(content string) (*yaml.Node, error) {
 	// This also enforces the limits on depth and aliases, before expand relies on them.
 	if _, err := manifest.ParseValues(content, l.at(1)); err != nil {
-		return nil, err
+		problem := diag.Locate(err, l.at(0))
+		if strings.Contains(problem.Message, "expected ','") && (strings.Contains(content, "${env}") || strings.Contains(content, "{{env}}")) {
+			problem.Fix = "write the environment's name as $(env), without braces; otherwise " + problem.Fix
+		}
+		return nil, problem
 	}
 	var root *yaml.Node
 	for decoder := yaml.NewDecoder(strings.NewReader(content)); ; {

@@ -3,9 +3,11 @@
 package diag
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -100,6 +102,20 @@ func YAML(start Position, err error) *Error {
 	return Errorf(at, "invalid YAML: %s", message).WithFix("%s", fix)
 }
 
+// MergeConflict returns the error for text that holds git's conflict markers, or nil. It explains
+// text that does not parse better than the parser does. start is the position of the first line.
+func MergeConflict(start Position, text string) *Error {
+	for offset, line := range strings.Split(text, "\n") {
+		if strings.HasPrefix(line, "<<<<<<< ") || strings.HasPrefix(line, ">>>>>>> ") {
+			if start.Line > 0 {
+				start.Line += offset
+			}
+			return Errorf(start, "the file has an unresolved merge conflict").WithFix("resolve it, and remove git's markers")
+		}
+	}
+	return nil
+}
+
 // Nearest returns the candidate most like name, or "" when there are none.
 func Nearest(name string, candidates []string) string {
 	best, bestDistance := "", 0
@@ -112,13 +128,24 @@ func Nearest(name string, candidates []string) string {
 	return best
 }
 
+// Misspelt returns the candidate that name could be a slip of the fingers for, or "".
+func Misspelt(name string, candidates []string) string {
+	nearest := Nearest(name, candidates)
+	if levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(nearest)) > 1+len(name)/5 {
+		return ""
+	}
+	return nearest
+}
+
 // Suggest words the next step for a name that is not among the valid ones.
 func Suggest(name string, valid []string) string {
 	const longestList = 12
 	if len(valid) == 0 {
 		return "remove it"
 	}
-	suggestion := fmt.Sprintf("did you mean %q?", Nearest(name, valid))
+	// By edit distance alone, a part of a long name is nearer to any short name.
+	longer := slices.DeleteFunc(slices.Clone(valid), func(candidate string) bool { return !strings.Contains(candidate, name) })
+	suggestion := fmt.Sprintf("did you mean %q?", cmp.Or(Misspelt(name, valid), Nearest(name, longer), Nearest(name, valid)))
 	if len(valid) > 1 && len(valid) <= longestList {
 		suggestion += " Valid: " + strings.Join(valid, ", ")
 	}

@@ -142,6 +142,9 @@ func parseWhole(document Document) (Parsed, error) {
 }
 
 func syntaxError(document Document, err error) error {
+	if conflict := diag.MergeConflict(document.Start, document.Text); conflict != nil {
+		return conflict
+	}
 	located := diag.YAML(document.Start, err)
 	if document.Start.Line == 0 && located.At.Line > 0 {
 		located.Message += fmt.Sprintf(" (line %d of the document it renders)", located.At.Line)
@@ -211,7 +214,7 @@ func checkIdentity(object *Object) error {
 	case object.APIVersion == "":
 		return diag.Errorf(object.Origin, "%s has no apiVersion", object.ID).WithFix("add it")
 	case object.Name == "" && object.GroupKind().Group != "kustomize.config.k8s.io": // a rule explains those
-		return diag.Errorf(object.Origin, "a %s has no metadata.name", object.Kind).WithFix("give it a name or a generateName")
+		return diag.Errorf(object.Origin, "the %s has no metadata.name", object.Kind).WithFix("give it a name or a generateName")
 	}
 	return nil
 }

@@ -111,7 +111,7 @@ func (l *chartLoader) load(name string) (*chart.Chart, error) {
 	case err != nil:
 		return nil, err
 	case kind == workspace.Absent:
-		return nil, diag.Errorf(diag.Position{}, "chart %s not found", name).WithFix("correct the path, or add repo for a remote chart")
+		return nil, diag.Errorf(diag.Position{}, "chart %s not found", name).WithFix("%s, or add repo for a remote chart", l.Files.NotFound(name).Fix)
 	case slices.Contains(l.open, resolved):
 		return nil, diag.Errorf(diag.Position{}, "chart %s depends on itself", name).WithFix("break the cycle of dependencies")
 	}

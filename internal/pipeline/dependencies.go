@@ -74,6 +74,11 @@ func (l *chartLoader) dependency(parent *chart.Chart, dependency *chart.Dependen
 	if len(others) > 0 {
 		problem.Message += " (" + strings.Join(others, ", ") + ")"
 	}
+	if isLocal && !packaged {
+		dir := l.Files.Join(l.dirs[chartKey(parent)], relative)
+		problem.Message += ", and its repository " + dir + " does not exist"
+		problem.Fix = l.Files.NotFound(dir).Fix
+	}
 	if isRepositoryName(repository) {
 		problem.Fix = "write the URL of " + repository + " as its repository, or commit Chart.lock: a name means something else on each machine"
 	}

@@ -1,7 +1,9 @@
 package pipeline
 
 import (
+	"fmt"
 	"path"
+	"reflect"
 	"regexp"
 	"strings"
 
@@ -77,7 +79,7 @@ func KustomizationIn(files *workspace.Reader, dir string) (string, error) {
 	case len(found) == 1:
 		return found[0], nil
 	case files.Is(workspace.Absent, dir):
-		return "", workspace.NotFound(dir)
+		return "", files.NotFound(dir)
 	}
 	return "", diag.Errorf(diag.Position{}, "%s is not a directory with a kustomization.yaml", dir).WithFix("add one, or correct the path")
 }
@@ -127,18 +129,33 @@ var (
 func (k *Kustomization) decodeError(err error) error {
 	if match := unknownField.FindStringSubmatch(err.Error()); match != nil {
 		at := diag.Position{File: k.File}
+		fix := "correct its spelling or indentation"
 		k.Written.Walk(func(field manifest.Path, _ manifest.Value) bool {
 			if at.Line == 0 && field.LastKey() == match[1] {
 				at.Line = k.Written.KeyLine(field)
+				if meant := diag.Misspelt(match[1], kustomizationFields()); len(field) == 1 && meant != "" {
+					fix = fmt.Sprintf("did you mean %q?", meant)
+				}
 			}
 			return true
 		})
-		return diag.Errorf(at, "kustomize has no field %q", match[1]).WithFix("correct its spelling or indentation")
+		return diag.Errorf(at, "kustomize has no field %q", match[1]).WithFix("%s", fix)
 	}
 	if match := wrongType.FindStringSubmatch(err.Error()); match != nil {
 		return diag.Errorf(k.At(manifest.Keys(match[2])), "%s%s cannot be a %s", match[2], match[3], match[1]).WithFix("correct its type; quote numbers that stand for text")
 	}
 	return diag.Errorf(diag.Position{File: k.File}, "not a kustomization").WithFix("write a map with keys such as resources and patches")
+}
+
+// kustomizationFields returns the keys that a kustomization may have at its top.
+func kustomizationFields() []string {
+	var keys []string
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[types.Kustomization]()) {
+		if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "" {
+			keys = append(keys, key)
+		}
+	}
+	return keys
 }
 
 func (j *job) readPatches(k *Kustomization) error {

@@ -197,7 +197,7 @@ func (s *overlayScan) entry(k *Kustomization, entry string, at diag.Position, na
 	case err != nil:
 		return "", err
 	case kind == workspace.Absent:
-		problem := workspace.NotFound(name)
+		problem := s.Files.NotFound(name)
 		if s.overlay.Release != nil && s.overlay.Spec.HelmOutput.Value == "" && IsManifestName(name) {
 			problem.Fix += "; if it stands for Helm's output, set kustomize.helmOutput: " + name
 		}

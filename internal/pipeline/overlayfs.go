@@ -43,7 +43,7 @@ func (f *overlayFS) stat(abs string) (workspace.Kind, string, error) {
 	}
 	kind, resolved, err := f.files.Stat(name)
 	if err == nil && kind == workspace.Absent {
-		err = workspace.NotFound(name)
+		err = f.files.NotFound(name)
 	}
 	if err != nil {
 		return kind, "", f.refuse(name, err)

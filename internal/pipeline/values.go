@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -44,7 +45,7 @@ func readValues(files *workspace.Reader, layer config.Values) (map[string]any, e
 	}
 	var values map[string]any
 	if err := kubeyaml.Unmarshal(data, &values); err != nil {
-		problem := valuesError(layer.File, err)
+		problem := cmp.Or(diag.MergeConflict(diag.Position{File: layer.File, Line: 1}, string(data)), valuesError(layer.File, err))
 		if layer.Kind == config.ValuesInline {
 			problem.At = layer.At
 		}

@@ -172,7 +172,7 @@ func (w *Workspace) read(name string) (content, error) {
 		case err != nil:
 			return content{}, err
 		case found.kind == Absent:
-			return content{}, NotFound(name)
+			return content{}, w.NotFound(name)
 		case found.kind != File:
 			return content{}, diag.Errorf(diag.Position{}, "%s is not a regular file", name).WithFix("name a file")
 		case found.size > MaxFileSize:
@@ -194,6 +194,35 @@ func NotFound(name string) *diag.Error {
 		fix = `write the path with /, as only Windows takes \`
 	}
 	return diag.Errorf(diag.Position{}, "%s not found", name).WithFix("%s", fix)
+}
+
+// NotFound is the error for a name that leads nowhere, with the name that may have been meant.
+func (w *Workspace) NotFound(name string) *diag.Error {
+	problem := NotFound(name)
+	if meant := w.meantBy(name); meant != "" {
+		problem.Fix = "did you mean " + meant + "? Otherwise create it"
+	}
+	return problem
+}
+
+// meantBy returns the name that exists if the slips in an absent name's parts are corrected, or "".
+func (w *Workspace) meantBy(name string) string {
+	if found, err := w.locate(name); err != nil || name == path.Dir(name) {
+		return ""
+	} else if found.kind != Absent {
+		return name
+	}
+	dir := path.Dir(name)
+	if dir != "." {
+		if dir = w.meantBy(dir); dir == "" {
+			return ""
+		}
+	}
+	listing, _ := w.list(dir) // what cannot be listed suggests nothing
+	if base := diag.Misspelt(path.Base(name), listing.names); base != "" {
+		return path.Join(dir, base)
+	}
+	return ""
 }
 
 // ReadFile returns a file's bytes, which are shared and must not be changed.
@@ -234,7 +263,7 @@ func (w *Workspace) list(name string) (directory, error) {
 			return directory{}, err
 		}
 		if found.kind == Absent {
-			return directory{}, NotFound(name)
+			return directory{}, w.NotFound(name)
 		}
 		entries, err := os.ReadDir(found.abs)
 		if err != nil {
