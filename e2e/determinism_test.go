@@ -17,6 +17,7 @@ apps:
     helm: {chart: chart, set: {generate: "false"}}
     keep: []
 environments: {prod: {}}
+policy: {rules: {unused-value: "off"}}
 -- chart/Chart.yaml --
 {apiVersion: v2, name: chart, version: 1.0.0}
 -- chart/templates/test.yaml --
@@ -98,6 +99,9 @@ func TestVaryingFieldsThatOnlyHelm4Renders(t *testing.T) {
 	// The built-in Helm names no Go version, so no probe takes this branch. A second real render does.
 	s.write(template, `{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {id: "{{ if .Capabilities.HelmVersion.GoVersion }}{{ uuidv4 }}{{ end }}"}}`)
 	s.expectFindings("render", "nondeterministic data.id")
+	if ran := s.renderCI("check", "--offline"); !strings.Contains(ran.stdout, "it depends on uuidv4 (randomness)") {
+		t.Errorf("the cause is not named: %s", ran)
+	}
 
 	// A chart that the built-in Helm cannot run passes only if it has no varying call at all.
 	const needsRealHelm = `{{ required "no real Helm" .Capabilities.HelmVersion.GoVersion | len | and "" }}`

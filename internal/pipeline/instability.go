@@ -84,9 +84,10 @@ func (s *Instability) probe(ctx context.Context) {
 	if s.Fragile = err != nil; err == nil {
 		s.Objects = unstable.CompareWithReal([][]*manifest.Object{again.Objects}, s.result.Objects, true)
 	}
-	if s.inDoubt = len(written) > 0; !tested && len(s.Fired)+len(written) > 0 {
+	s.inDoubt, s.Untested = len(written) > 0, !tested && len(s.Fired)+len(written) > 0
+	if s.Untested || len(s.Objects) > 0 { // the cause may be a call that no probe reached
 		trace.Add(tripwire.Trace{Fired: written})
-		s.Fired, s.Untested = trace.Fired, true
+		s.Fired = trace.Fired
 	}
 }
 
