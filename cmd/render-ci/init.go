@@ -57,8 +57,13 @@ and --waive prints waivers to paste.`,
 func (a *adoption) run(ctx context.Context) error {
 	options := a.runOptions()
 	options.ConfigPath = cmp.Or(a.configFlag, config.FileName)
-	if found, err := config.Find("."); err == nil && a.configFlag == "" && exists(filepath.Base(found)) {
-		options.ConfigPath = filepath.Base(found)
+	if found, err := config.Find("."); err == nil && a.configFlag == "" {
+		if exists(filepath.Base(found)) {
+			options.ConfigPath = filepath.Base(found)
+		} else if !a.dryRun {
+			return diag.Errorf(diag.Position{File: found}, "there is a config above this directory, which one here would hide").
+				WithFix("run init in its directory; for a second config, add --config %s", config.FileName)
+		}
 	}
 	name := filepath.Base(options.ConfigPath)
 	space, err := workspace.Open(filepath.Dir(options.ConfigPath))

@@ -150,6 +150,11 @@ func (s *survey) draftApplications(ctx context.Context, options run.Options, dra
 			draft.LeftOut = append(draft.LeftOut, Omission{app.home, "no Application was seen to deploy it"})
 		}
 	}
+	for _, app := range found {
+		if overlay := app.spec.Kustomize; overlay != nil && overlay.Path != app.home && !slices.Contains(used, app.home) && !slices.Contains(used, overlay.Path) {
+			draft.LeftOut = append(draft.LeftOut, Omission{overlay.Path, "an overlay for " + app.home})
+		}
+	}
 	draft.LeftOut = slices.Compact(draft.LeftOut)
 	return nil
 }

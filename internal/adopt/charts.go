@@ -87,8 +87,12 @@ func (s *survey) valuesOf(c *chart, isOnlyChart bool) map[string][]string {
 			values[variantOf(name)] = append(values[variantOf(name)], name)
 		}
 	}
-	for _, names := range values {
+	for environment, names := range values {
+		// The general before the particular, and what came with the chart before what was written outside it.
 		slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(len(words(path.Base(a))), len(words(path.Base(b)))) })
+		isOutside := func(name string) bool { return !within(c.dir, name) }
+		outside := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !isOutside(name) })
+		values[environment] = append(slices.DeleteFunc(names, isOutside), outside...)
 	}
 	return values
 }

@@ -129,7 +129,7 @@ func (s *survey) enter(dir string) bool {
 			case isKustomizationFile(name):
 				s.readFile(name)
 			default:
-				if documents := s.read(name); !slices.ContainsFunc(documents, isObject) {
+				if documents := s.read(name); !slices.ContainsFunc(documents, isObject) && !slices.ContainsFunc(documents, isUnitTest) {
 					found.settings = append(found.settings, name)
 				}
 			}
@@ -168,6 +168,16 @@ func (s *survey) readFile(name string) {
 func isObject(document manifest.Value) bool {
 	return document.Get("apiVersion").IsString() && document.Get("kind").IsString() &&
 		(document.Get("metadata").IsMap() || document.Get("items").IsList())
+}
+
+// isUnitTest recognises a suite of helm-unittest, whose name ends in _test as if that were an environment.
+func isUnitTest(document manifest.Value) bool {
+	for _, test := range document.Get("tests").Items() {
+		if test.Get("asserts").Exists() {
+			return true
+		}
+	}
+	return false
 }
 
 func isFluxKustomization(document manifest.Value) bool {
