@@ -191,7 +191,7 @@ func (s *appSource) valueFiles(at place) ([]config.Values, error) {
 			return nil, diag.Locate(err, at.index(i).at())
 		}
 		if len(files) == 0 && !s.Helm.IgnoreMissingValueFiles {
-			return nil, at.index(i).errorf("%s not found", sought).WithFix("correct the path, or set helm.ignoreMissingValueFiles")
+			return nil, at.index(i).errorf("%s not found", sought).WithFix("%s, or set helm.ignoreMissingValueFiles", s.Files.NotFound(sought).Fix)
 		}
 		if found[i] = files; len(files) == 1 && !isGlob(written) {
 			named[files[0]] = true
@@ -290,7 +290,7 @@ func (s *appSource) parameters(helm place) ([]config.Values, error) {
 		if err != nil {
 			return nil, diag.Locate(err, at.at())
 		} else if len(files) != 1 {
-			return nil, diag.Locate(workspace.NotFound(sought), at.at())
+			return nil, diag.Locate(s.Files.NotFound(sought), at.at())
 		}
 		layer := config.Values{Kind: config.ValuesSetFile, At: at.at(), Key: parameter.Name, File: files[0].name}
 		if files[0].inPackage {

@@ -112,7 +112,7 @@ func (s *appSource) convert() (config.Source, error) {
 	if kind, _, err := s.Files.Stat(s.dir); err != nil {
 		return config.Source{}, diag.Locate(err, at.at())
 	} else if kind != workspace.Directory {
-		return config.Source{}, at.errorf("the repository has no directory %s", s.Path).WithFix("correct the path, which starts at the repository's root")
+		return config.Source{}, at.errorf("the repository has no directory %s", s.Path).WithFix("%s; a source's path starts at the repository's root", s.Files.NotFound(s.dir).Fix)
 	}
 	if err := s.applyOverrideFiles(); err != nil {
 		return config.Source{}, err

@@ -77,7 +77,7 @@ func (l *loader) repository(entry repositoryFormat) (Repository, error) {
 		repository.CAFile = l.files.Join(".", withSlashes(entry.CAFile.value))
 		kind, _, err := l.files.Stat(repository.CAFile)
 		if err == nil && kind != workspace.File {
-			err = workspace.NotFound(repository.CAFile)
+			err = l.files.NotFound(repository.CAFile)
 		}
 		if err != nil {
 			return repository, diag.Locate(err, l.at(entry.CAFile.line))

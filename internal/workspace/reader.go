@@ -187,22 +187,15 @@ func (w *Workspace) read(name string) (content, error) {
 	})
 }
 
-// NotFound is the error for a name that leads nowhere.
-func NotFound(name string) *diag.Error {
+// NotFound is the error for a name that leads nowhere, with the name that may have been meant.
+func (w *Workspace) NotFound(name string) *diag.Error {
 	fix := "create it or correct the path"
 	if strings.Contains(name, `\`) {
 		fix = `write the path with /, as only Windows takes \`
+	} else if meant := w.meantBy(name); meant != "" && meant != name {
+		fix = "did you mean " + meant + "? Otherwise create it"
 	}
 	return diag.Errorf(diag.Position{}, "%s not found", name).WithFix("%s", fix)
-}
-
-// NotFound is the error for a name that leads nowhere, with the name that may have been meant.
-func (w *Workspace) NotFound(name string) *diag.Error {
-	problem := NotFound(name)
-	if meant := w.meantBy(name); meant != "" {
-		problem.Fix = "did you mean " + meant + "? Otherwise create it"
-	}
-	return problem
 }
 
 // meantBy returns the name that exists if the slips in an absent name's parts are corrected, or "".
