@@ -49,6 +49,7 @@ func (w *walk) roots() []sighting {
 			w.fromConfigApps = append(w.fromConfigApps, slices.DeleteFunc(slices.Clone(objects), func(object *manifest.Object) bool { return !IsApplication(object) })...)
 		}
 	}
+	w.warnOfOtherExtension(w.argo.Applications)
 	return all
 }
 
@@ -86,6 +87,7 @@ func (w *walk) readPattern(pattern string, isDir bool) ([]sighting, error) {
 			failed = true
 			w.fail("", err, diag.Position{File: name})
 		}
+		w.warnOfMisspeltKinds(name)
 		for _, object := range objects {
 			found = append(found, sighting{object: object, written: object})
 		}
