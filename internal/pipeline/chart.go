@@ -112,6 +112,8 @@ func (l *chartLoader) load(name string) (*chart.Chart, error) {
 		return nil, err
 	case kind == workspace.Absent:
 		return nil, diag.Errorf(diag.Position{}, "chart %s not found", name).WithFix("%s, or add repo for a remote chart", l.Files.NotFound(name).Fix)
+	case path.Base(name) == chartutil.ChartfileName:
+		return nil, diag.Errorf(diag.Position{}, "%s is a part of a chart", name).WithFix("name its directory, %s", path.Dir(name))
 	case slices.Contains(l.open, resolved):
 		return nil, diag.Errorf(diag.Position{}, "chart %s depends on itself", name).WithFix("break the cycle of dependencies")
 	}

@@ -5,6 +5,7 @@ import (
 	"path"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 
 	"sigs.k8s.io/kustomize/api/konfig"
@@ -80,6 +81,8 @@ func KustomizationIn(files *workspace.Reader, dir string) (string, error) {
 		return found[0], nil
 	case files.Is(workspace.Absent, dir):
 		return "", files.NotFound(dir)
+	case slices.Contains(konfig.RecognizedKustomizationFileNames(), path.Base(dir)):
+		return "", diag.Errorf(diag.Position{}, "%s is not a directory", dir).WithFix("name its directory, %s", path.Dir(dir))
 	}
 	return "", diag.Errorf(diag.Position{}, "%s is not a directory with a kustomization.yaml", dir).WithFix("add one, or correct the path")
 }
