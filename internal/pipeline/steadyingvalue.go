@@ -97,8 +97,17 @@ func (s *Instability) steadying(ctx context.Context, release *Release, before []
 			break
 		}
 	}
-	// Turning a feature off is the last resort.
-	slices.SortStableFunc(found, func(a, b Steadying) int { return cmp.Compare(len(a.To), len(b.To)) })
+	// Turning a feature off comes late. Writing a Secret's value down comes last, as that puts it in git.
+	rank := func(value Steadying) int {
+		switch {
+		case object.Kind == "Secret" && !value.Removes:
+			return 2
+		case value.To != "":
+			return 1
+		}
+		return 0
+	}
+	slices.SortStableFunc(found, func(a, b Steadying) int { return cmp.Compare(rank(a), rank(b)) })
 	return found
 }
 
