@@ -62,9 +62,10 @@ type quoter struct {
 	secretLines map[diag.Position]bool
 }
 
-func newQuoter(result *pipeline.Result) *quoter {
+// newQuoter knows the secrets of an app, and those of other objects.
+func newQuoter(result *pipeline.Result, others ...*manifest.Object) *quoter {
 	q := &quoter{files: result.Files, charts: map[string][]byte{}, lines: map[string][]string{}}
-	objects := slices.Clone(result.Objects)
+	objects := slices.Concat(result.Objects, others)
 	for _, overlay := range result.Overlays { // a patch may have replaced or deleted one
 		objects = append(objects, overlay.Inputs...)
 	}
@@ -283,6 +284,8 @@ func parseLine(line string) (root *yaml.Node, scalars []scalar) {
 				visit(child, node.Content[i-1].Value)
 			case child.Kind != yaml.ScalarNode:
 				root = nil
+			case node.Content[i+1].Value == "" && strings.ContainsAny(child.Value, ":="): // {password:hunter2} is all key
+				visit(child, child.Value[:strings.IndexAny(child.Value, ":=")])
 			default:
 				child.HeadComment, child.LineComment, child.FootComment = "", "", ""
 			}

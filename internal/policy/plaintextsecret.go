@@ -17,7 +17,8 @@ var plaintextSecret = Rule{
 	Default: Error,
 	Summary: "a secret that would be committed in plain text",
 	Explanation: "It finds the values of Secrets (secretGenerator's too; base64 hides nothing), private keys, passwords in URLs, " +
-		"and literal values of environment variables named like credentials. Empty values, SOPS-encrypted values, SealedSecret, " +
+		"literal values of environment variables named like credentials, and passwords and tokens among the Helm values of an " +
+		"Application, ApplicationSet or Flux HelmRelease. Empty values, SOPS-encrypted values, SealedSecret, " +
 		"ExternalSecret and vault placeholders pass, as do the name, type and address in an Argo CD repository or cluster Secret. " +
 		"While a finding stands, even as a warning, the environment's file is not written; " +
 		"turning the rule off waives every secret. A waiver's key matches the Secret's key or the variable's name.\n\n" +
@@ -69,6 +70,10 @@ func describeLeak(leak secret.Leak) (problem, remedy string) {
 		return "the field holds a URL with a password", "Keep the password in " + store
 	case secret.EnvCredential:
 		return fmt.Sprintf("the variable %s holds a literal credential", leak.Key), "Use valueFrom.secretKeyRef, and keep the value in " + store
+	case secret.HelmCredential:
+		return fmt.Sprintf("the Helm value %s holds a literal credential", leak.Key), "Have the chart use an existing Secret, and keep the value in " + store
+	case secret.CopiedSecret:
+		return "kubectl's last-applied annotation holds a credential", "Remove the annotation."
 	default:
 		return fmt.Sprintf("the Secret's key %q is in plain text", leak.Key), "Keep it in " + store
 	}

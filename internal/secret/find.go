@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"render-ci/internal/diag"
 	"render-ci/internal/manifest"
 )
 
@@ -22,6 +23,9 @@ const (
 	PrivateKey
 	URLPassword
 	EnvCredential
+	HelmCredential
+	// CopiedSecret is any of the others in the last-applied annotation.
+	CopiedSecret
 )
 
 // Leak is a secret in plain text.
@@ -34,9 +38,14 @@ type Leak struct {
 	Value manifest.Value
 }
 
-// IsSecret reports whether a map is a core Secret. It may be nested in another object.
+// IsSecret reports whether a map is a core Secret, or a slip for one: a CRD's group has a dot.
+// It may be nested in another object.
 func IsSecret(value manifest.Value) bool {
-	return value.Get("kind").Text() == "Secret" && value.Get("apiVersion").Text() == "v1"
+	if !strings.EqualFold(value.Get("kind").Text(), "Secret") {
+		return false
+	}
+	version := value.Get("apiVersion").Text()
+	return version != "" && !strings.Contains(version, ".")
 }
 
 // Find returns the plaintext secrets in an object. It leaves out CRD schemas, whose descriptions are full of examples.
@@ -49,6 +58,12 @@ func FindIn(root manifest.Value) []Leak {
 		leaks = append(leaks, Leak{kind, slices.Clone(path), key, value})
 	}
 	judged := map[manifest.Value]bool{}
+	for _, path := range HelmValuesIn(root) {
+		for _, leak := range inHelmValues(root.At(path), path) {
+			judged[leak.Value] = true
+			leaks = append(leaks, leak)
+		}
+	}
 	root.Walk(func(path manifest.Path, value manifest.Value) bool {
 		switch {
 		case judged[value]:
@@ -56,6 +71,8 @@ func FindIn(root manifest.Value) []Leak {
 		case value.IsString():
 			if kind, found := inText(value.Text()); found {
 				report(kind, path, path.LastKey(), value)
+			} else if path.LastKey() == LastApplied && copiesSecret(value.Text()) {
+				report(CopiedSecret, path, LastApplied, value)
 			}
 		case IsSecret(value):
 			judged[value.Get("data")], judged[value.Get("stringData")], judged[value.Get("sops")] = true, true, true
@@ -81,6 +98,11 @@ func FindIn(root manifest.Value) []Leak {
 	return leaks
 }
 
+func copiesSecret(annotation string) bool {
+	copies, _ := manifest.ParseValues(annotation, diag.Position{}) // other text has been searched as text
+	return slices.ContainsFunc(copies, func(copied manifest.Value) bool { return len(FindIn(copied)) > 0 })
+}
+
 func isEnvList(key string) bool {
 	return key == "env" || strings.HasSuffix(key, "Env") || strings.HasSuffix(key, "Envs") || strings.HasSuffix(strings.ToLower(key), "envvars")
 }
@@ -90,8 +112,9 @@ func inSecret(secret manifest.Value, path manifest.Path) []Leak {
 	var leaks []Leak
 	for _, section := range []string{"data", "stringData"} {
 		values := secret.Get(section)
-		if !values.IsMap() && !isHarmless(values, secret) {
+		if (!values.IsMap() && !isHarmless(values, secret)) || hasValueInKey(values) {
 			leaks = append(leaks, Leak{SecretValue, path.Key(section), section, values})
+			continue
 		}
 		for key, value := range values.Fields() {
 			if !isHarmless(value, secret) && !isArgoCDSetting(secret, section, key) {
@@ -99,11 +122,30 @@ func inSecret(secret manifest.Value, path manifest.Path) []Leak {
 			}
 		}
 	}
+	for key, value := range secret.Fields() {
+		// A nested map may be a reference to a Secret, with fields of its own.
+		if len(path) == 0 && !slices.Contains(publicFields, key) && !isHarmless(value, secret) {
+			leaks = append(leaks, Leak{SecretValue, path.Key(key), key, value})
+		}
+	}
 	if copied := secret.Get("metadata", "annotations", LastApplied); lastAppliedData.MatchString(copied.Text()) {
 		leaks = append(leaks, Leak{SecretValue, path.Key("metadata", "annotations", LastApplied), LastApplied, copied})
 	}
 	return leaks
 }
+
+// hasValueInKey reports whether a key is no key, as after {password:hunter2}, or "password: hunter2" in an env file.
+func hasValueInKey(values manifest.Value) bool {
+	for key := range values.Fields() {
+		if strings.ContainsAny(key, ":= ") {
+			return true
+		}
+	}
+	return false
+}
+
+// publicFields are a Secret's own, and metadata that slipped out of its place. Any other is misspelt or badly indented data.
+var publicFields = []string{"apiVersion", "kind", "metadata", "type", "immutable", "data", "stringData", "sops", "$patch", "name", "namespace", "labels", "annotations"}
 
 var (
 	lastAppliedData = regexp.MustCompile(`(?:data|stringData)"?\s*:\s*(?:\{\s*[^\s}]|[^\s{])`)

@@ -1,0 +1,66 @@
+package secret
+
+import (
+	"slices"
+	"strings"
+
+	"render-ci/internal/diag"
+	"render-ci/internal/manifest"
+)
+
+// HelmValuesIn returns the paths at which an object hands values to a chart that something else renders:
+// an Application's helm blocks, an ApplicationSet's elements too, and a Flux HelmRelease's values.
+func HelmValuesIn(object manifest.Value) []manifest.Path {
+	id := manifest.ID{APIVersion: object.Get("apiVersion").Text(), Kind: object.Get("kind").Text()}
+	if id.Is("helm.toolkit.fluxcd.io", "HelmRelease") {
+		return []manifest.Path{manifest.Keys("spec", "values")}
+	}
+	if !id.Is("argoproj.io", "Application") && !id.Is("argoproj.io", "ApplicationSet") {
+		return nil
+	}
+	var paths []manifest.Path
+	object.Walk(func(path manifest.Path, _ manifest.Value) bool {
+		holdsValues := slices.Contains([]string{"values", "valuesObject", "parameters", "elements", "elementsYaml", "templatePatch"}, path.LastKey())
+		if holdsValues {
+			paths = append(paths, slices.Clone(path))
+		}
+		return !holdsValues
+	})
+	return paths
+}
+
+// inHelmValues finds credentials in values, given as a map, as parameters or as YAML in a string.
+func inHelmValues(values manifest.Value, at manifest.Path) []Leak {
+	var leaks []Leak
+	if values.IsString() {
+		documents, _ := manifest.ParseValues(values.Text(), diag.Position{}) // a template need not be YAML yet
+		for _, document := range documents {
+			if !document.IsScalar() {
+				for _, leak := range inHelmValues(document, nil) {
+					leaks = append(leaks, Leak{HelmCredential, at, leak.Key, values})
+				}
+			}
+		}
+		return leaks
+	}
+	values.Walk(func(path manifest.Path, value manifest.Value) bool {
+		name := path.LastKey()
+		if name == "value" {
+			name = values.At(path[:len(path)-1]).Get("name").Text()
+		}
+		if isHelmCredential(name, value) {
+			leaks = append(leaks, Leak{HelmCredential, slices.Concat(at, path), name, value})
+		}
+		return true
+	})
+	return leaks
+}
+
+// isHelmCredential is narrower than isCredential: among values, "secret" and "secretKey" mostly say where a credential is.
+func isHelmCredential(name string, value manifest.Value) bool {
+	plain := strings.ToLower(strings.ReplaceAll(name, "_", ""))
+	endsIn := func(suffix string) bool { return strings.HasSuffix(plain, suffix) }
+	return slices.ContainsFunc([]string{"password", "passphrase", "token", "apikey", "clientsecret", "secretaccesskey"}, endsIn) &&
+		!strings.Contains(plain, "existing") && isCredential(name, value) &&
+		!strings.Contains(value.Text(), "{{") && !strings.HasPrefix(value.Text(), "$") // $NAME is Argo CD's reference to a Secret
+}
