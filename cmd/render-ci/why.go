@@ -74,7 +74,7 @@ as findings print it, or the end of one.`,
 			if err != nil {
 				return origin.Explanation{}, err
 			}
-			return origin.Explain(ctx, result, object, path), nil
+			return origin.Explain(ctx, result, object, path, environment.Objects...), nil
 		})
 		if err != nil {
 			return err

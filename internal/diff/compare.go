@@ -60,7 +60,7 @@ func describeAll(environment string, before, after []*manifest.Object, describe 
 	if len(pairs) == 0 {
 		return nil
 	}
-	known := credentialsIn(slices.Concat(before, after))
+	known := secretsIn(slices.Concat(before, after))
 	changes := make([]Change, len(pairs))
 	for i, p := range pairs {
 		c := comparison{pair: p, mask: newMask(known, p)}

@@ -21,8 +21,11 @@ type mask struct {
 	known  secret.Redactor
 }
 
-func newMask(known secret.Redactor, p pair) mask {
-	m := mask{map[manifest.Value]bool{}, known}
+func newMask(known knownSecrets, p pair) mask {
+	m := mask{map[manifest.Value]bool{}, known.credentials}
+	if len(known.all) > 0 && len(secret.HelmValuesIn(p.latest().Head())) > 0 {
+		m.known = known.all // a Secret may have been made of these very values
+	}
 	generated := p.latest().Generated // only a fresh render knows which fields are random
 	if p.before != nil && p.after != nil {
 		generated = slices.Concat(generated, p.before.Generated)
@@ -97,10 +100,12 @@ func (m mask) hideEach(section manifest.Value) {
 	}
 }
 
-// credentialsIn collects the passwords and tokens of Secrets, which a chart may write into other
-// objects too. Other keys hold user and host names, and hiding those everywhere would garble the diff.
-func credentialsIn(objects []*manifest.Object) secret.Redactor {
-	known := secret.Redactor{}
+// knownSecrets are the values of Secrets. The credentials are their passwords and tokens, which a chart may write
+// into other objects too. Other keys hold user and host names, and hiding those everywhere would garble the diff.
+type knownSecrets struct{ all, credentials secret.Redactor }
+
+func secretsIn(objects []*manifest.Object) knownSecrets {
+	known := knownSecrets{secret.Redactor{}, secret.Redactor{}}
 	for _, object := range objects {
 		if !object.Is("", "Secret") {
 			continue
@@ -110,8 +115,11 @@ func credentialsIn(objects []*manifest.Object) secret.Redactor {
 			if decoded, err := base64.StdEncoding.DecodeString(text); err == nil && leak.Path[0].Key == "data" {
 				text = string(decoded)
 			}
-			if text = strings.TrimSpace(text); len(text) >= shortestTracked && !strings.Contains(text, "\n") && secret.IsCredentialName(leak.Key) {
-				known.Add(text, secret.Masked)
+			if text = strings.TrimSpace(text); len(text) >= shortestTracked && !strings.Contains(text, "\n") {
+				known.all.Add(text, secret.Masked)
+				if secret.IsCredentialName(leak.Key) {
+					known.credentials.Add(text, secret.Masked)
+				}
 			}
 		}
 	}

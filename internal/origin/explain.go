@@ -43,12 +43,13 @@ type Step struct {
 
 // Explain finds the places behind a field of a rendered object. For a scalar those include the
 // ones that were overridden; for a map, a list or the whole object, only the ones that won.
-func Explain(ctx context.Context, result *pipeline.Result, object *manifest.Object, path manifest.Path) Explanation {
+// The secrets of others, such as the objects that an Application comes to, are hidden too.
+func Explain(ctx context.Context, result *pipeline.Result, object *manifest.Object, path manifest.Path, others ...*manifest.Object) Explanation {
 	// The object may be from the cache, where it has no lines.
 	if index := slices.IndexFunc(result.Objects, object.Equal); index >= 0 {
 		object = result.Objects[index]
 	}
-	e := explainer{newTracer(ctx, result, explainingProbes), newQuoter(result), object, secret.Find(object)}
+	e := explainer{newTracer(ctx, result, explainingProbes), newQuoter(result, others...), object, secret.Find(object)}
 	leaves := leavesOf(object, path)
 	isScalar := object.Head().At(path).IsScalar()
 	if isScalar {

@@ -14,6 +14,7 @@ import (
 	"render-ci/internal/origin"
 	"render-ci/internal/pipeline"
 	"render-ci/internal/policy"
+	"render-ci/internal/secret"
 	"render-ci/internal/unstable"
 	"render-ci/internal/workspace"
 )
@@ -138,9 +139,17 @@ func (p *Project) checkApp(ctx context.Context, environment *config.Environment,
 		timing.Timings, timing.Policy = result.Timings, time.Since(rendered)
 
 		checked := &checkedApp{result.Objects, outcome, result.Warnings, result.Files.Inputs(), result.Remotes, varying}
-		if !outcome.HoldsSecret && result.Repeatable() && ctx.Err() == nil {
+		if !outcome.HoldsSecret && result.Repeatable() && !feedsOtherApps(environment, result.Objects) && ctx.Err() == nil {
 			p.saveApp(key, checked)
 		}
 		return checked, nil
+	})
+}
+
+// feedsOtherApps reports whether objects hold Helm values for Applications that are yet to be rendered.
+// Only that will show whether one of the values is a secret.
+func feedsOtherApps(environment *config.Environment, objects []*manifest.Object) bool {
+	return environment.ArgoCD != nil && slices.ContainsFunc(objects, func(object *manifest.Object) bool {
+		return object.GroupKind().Group == "argoproj.io" && len(secret.HelmValuesIn(object.Head())) > 0
 	})
 }
