@@ -97,12 +97,12 @@ func (t *templater) fill(text string, values parameters) (string, error) {
 	var err error
 	if t.parsed[text] == nil {
 		if t.parsed[text], err = template.New("").Funcs(functions()).Option(t.options...).Parse(text); err != nil {
-			return "", templateError(err)
+			return "", templateError(err, nil)
 		}
 	}
 	var filled strings.Builder
 	if err := t.parsed[text].Execute(&filled, values); err != nil {
-		return "", templateError(err)
+		return "", templateError(err, redactorOf(values, text))
 	}
 	return filled.String(), nil
 }
@@ -125,8 +125,32 @@ func fillFlat(text string, values parameters) (string, error) {
 
 var templatePosition = regexp.MustCompile(`^template: :[\d:]* (executing "" )?`)
 
-func templateError(err error) error {
-	reason := secret.MaskText(templatePosition.ReplaceAllString(err.Error(), ""))
+// redactorOf hides the parameters, any of which may be headed for a Secret, unless a template spells them out itself.
+func redactorOf(values parameters, template string) secret.Redactor {
+	redactor := secret.Redactor{}
+	var add func(key string, value any)
+	add = func(key string, value any) {
+		switch value := value.(type) {
+		case map[string]any:
+			for _, name := range slices.Sorted(maps.Keys(value)) {
+				add(key+"."+name, value[name])
+			}
+		case []any:
+			for _, item := range value {
+				add(key, item)
+			}
+		case string:
+			if !strings.Contains(template, value) {
+				redactor.Add(value, "(value of "+key+")")
+			}
+		}
+	}
+	add("", values)
+	return redactor
+}
+
+func templateError(err error, redactor secret.Redactor) error {
+	reason := redactor.Redact(templatePosition.ReplaceAllString(err.Error(), ""))
 	problem := diag.Errorf(diag.Position{}, "the template fails: %s", reason)
 	if strings.HasSuffix(reason, "not defined") {
 		return problem.WithFix("write parameters with a dot, as {{.name}}; functions that read the clock or the environment or are random cannot be rendered")
