@@ -1,0 +1,205 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/txtar"
+
+	"render-ci/internal/report"
+)
+
+// TestNoSecretLeaks plants a secret by each of the routes, and searches all that any command prints or writes.
+// The base commit has other secrets in the same places, and has rendered them under a waiver.
+func TestNoSecretLeaks(t *testing.T) {
+	t.Parallel()
+	for name, waived := range map[string]bool{"waived": true, "unwaived": false} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := plantation{t: t, dir: t.TempDir(), outside: t.TempDir(), reported: map[string]bool{}}
+			p.run("git", "init", "-qb", "main")
+			p.run("git", "remote", "add", "origin", "https://git.example.com/ops.git")
+			p.plant(onBase, true)
+			p.run("render-ci", "render", "--no-cache")
+			for _, args := range [][]string{{"add", "-A"}, {"commit", "-qm", "base"}} {
+				p.run("git", args...)
+			}
+			p.plant(onHead, waived)
+			p.expectEachRouteTaken(p.run("render-ci", "check", "--format", "json"), waived)
+
+			saved := filepath.Join(p.outside, "report.json")
+			for _, command := range []string{
+				"check --timings", "check --format markdown", "check --format github", "check --format sarif", "check --format codequality",
+				"diff", "diff --format json", "diff --format markdown", "diff --format html",
+				"comment --no-post --format github --save " + saved, "comment --no-post --format markdown --report " + saved,
+				"list", "list --format json", "init --waive", "init --waive --dry-run", "lock", "vendor", "rules",
+				"render", "render --format json", "render --format markdown",
+			} {
+				p.run("render-ci", strings.Fields(command)...)
+			}
+			for _, route := range routes {
+				for _, subject := range route.why {
+					args := append([]string{"why", route.name, "--format", map[bool]string{true: "text", false: "json"}[waived]}, strings.Fields(subject)...)
+					if answer := p.run("render-ci", args...); answer == "" && route.fails == "" {
+						t.Errorf("%q gave no answer", args)
+					}
+				}
+			}
+			for _, name := range []string{"report.json", "summary", "outputs", "cache/render"} {
+				if _, err := os.Stat(filepath.Join(p.outside, name)); err != nil {
+					t.Error(err)
+				}
+			}
+			p.searchFiles(waived)
+		})
+	}
+}
+
+// The two commits. Each is spelled in its secrets.
+const onBase, onHead = "old", "new"
+
+// canaryOf returns the start of a route's secrets.
+func canaryOf(route int) string { return fmt.Sprintf("Zq7canary%02dx", route) }
+
+// plantation is a repository with an environment for each route.
+type plantation struct {
+	t *testing.T
+	// outside holds the cache, the home and temporary directories, and what is written for CI.
+	dir, outside string
+	reported     map[string]bool
+}
+
+func (p plantation) write(name, content string) {
+	name = filepath.Join(p.dir, name)
+	if err := cmp.Or(os.MkdirAll(filepath.Dir(name), 0o755), os.WriteFile(name, []byte(content), 0o644)); err != nil {
+		p.t.Fatal(err)
+	}
+}
+
+func (p plantation) plant(side string, waived bool) {
+	config := canaryConfig
+	if waived {
+		config += "  waivers: [{rule: plaintext-secret, reason: Made up.}]\n"
+	}
+	config += "environments:\n"
+	for i, route := range routes {
+		value := canaryOf(i) + side
+		fill := strings.NewReplacer("CANARY64", base64.StdEncoding.EncodeToString([]byte(value)), "CANARY", value, "DIR", route.name).Replace
+		environment, files := route.environment, route.files
+		if side == onBase {
+			files = cmp.Or(route.baseFiles, files)
+		}
+		config += "  " + route.name + ": " + fill(environment) + "\n"
+		for _, file := range txtar.Parse([]byte(fill(files))).Files {
+			p.write(filepath.Join(route.name, file.Name), string(file.Data))
+		}
+	}
+	p.write("render-ci.yaml", config)
+	for _, file := range txtar.Parse([]byte(canaryChart)).Files {
+		p.write(file.Name, string(file.Data))
+	}
+}
+
+// run searches what a program prints, and returns its stdout.
+func (p plantation) run(program string, args ...string) string {
+	var stdout, stderr bytes.Buffer
+	if program != "git" {
+		args = append(args, "--offline")
+	}
+	command := exec.Command(program, args...)
+	command.Dir, command.Stdout, command.Stderr = p.dir, &stdout, &stderr
+	command.Env = []string{
+		"PATH=" + os.Getenv("PATH"), "HOME=" + p.outside, "TMPDIR=" + p.outside, "RENDER_CI_CACHE=" + filepath.Join(p.outside, "cache"),
+		"GITHUB_STEP_SUMMARY=" + filepath.Join(p.outside, "summary"), "GITHUB_OUTPUT=" + filepath.Join(p.outside, "outputs"),
+		"GIT_CONFIG_NOSYSTEM=1", "GIT_AUTHOR_NAME=Test", "GIT_AUTHOR_EMAIL=test@example.com", "GIT_COMMITTER_NAME=Test", "GIT_COMMITTER_EMAIL=test@example.com",
+	}
+	if err := command.Run(); command.ProcessState == nil || (program == "git" && err != nil) || strings.Contains(stderr.String(), "--help` for usage") {
+		p.t.Fatalf("%s %q: %v\n%s", program, args, err, &stderr)
+	}
+	p.search(args[0], stdout.String()+stderr.String(), "")
+	return stdout.String()
+}
+
+// search reports the secrets of a side, or with "" of both, that a text has plain or in base64.
+func (p plantation) search(place, text, side string) {
+	for i, route := range routes {
+		value := canaryOf(i) + side
+		forms := []string{value}
+		for skip := range 3 { // inside longer text, it may start at any byte of a group
+			forms = append(forms, base64.StdEncoding.EncodeToString([]byte(value[skip:]))[:(len(value)-skip)*4/3])
+		}
+		for _, form := range forms {
+			if at := strings.Index(text, form); at >= 0 && !p.reported[route.name+place] {
+				p.reported[route.name+place] = true
+				p.t.Errorf("%s leaks in %s: %q", route.name, place, text[max(at-80, 0):at+len(form)])
+			}
+		}
+	}
+}
+
+// searchFiles leaves out the inputs and, of what a waiver covers, the rendered files and the render cache.
+func (p plantation) searchFiles(waived bool) {
+	for _, root := range []string{p.dir, p.outside} {
+		err := fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
+			isInput := name == ".git" || name == "render-ci.yaml" || slices.ContainsFunc(routes, func(r route) bool { return r.name == name })
+			switch {
+			case err != nil:
+				return err
+			case entry.IsDir() && (isInput || (waived && (name == "rendered" || name == "cache/render"))):
+				return fs.SkipDir
+			case entry.IsDir() || isInput:
+				return nil
+			}
+			data, err := os.ReadFile(filepath.Join(root, name))
+			if strings.HasPrefix(name, "rendered/") || strings.HasPrefix(name, "cache/render/") { // the base has a waiver
+				p.search(name, string(data), onHead)
+			} else {
+				p.search(name, string(data), "")
+			}
+			return err
+		})
+		if err != nil {
+			p.t.Fatal(err)
+		}
+	}
+}
+
+// expectEachRouteTaken keeps a route from passing because it went wrong earlier than it is meant to.
+func (p plantation) expectEachRouteTaken(output string, waived bool) {
+	var checked report.Report
+	if err := json.Unmarshal([]byte(output), &checked); err != nil {
+		p.t.Fatal(err)
+	}
+	for _, route := range routes {
+		var failures string
+		var rules []string
+		for _, problem := range checked.Errors {
+			if problem.Environment == route.name || problem.Environment == "" {
+				failures += problem.Message + "\n"
+			}
+		}
+		for _, finding := range checked.Findings {
+			if finding.Environment == route.name {
+				rules = append(rules, finding.Rule)
+			}
+		}
+		if (failures == "") != (route.fails == "") || !strings.Contains(failures, route.fails) {
+			p.t.Errorf("%s: want the error %q, got %q", route.name, route.fails, failures)
+		}
+		for rule := range strings.FieldsSeq(route.finds) {
+			if slices.Contains(rules, rule) == (waived && rule == found) {
+				p.t.Errorf("%s: %s is wrongly in or not in %q", route.name, rule, rules)
+			}
+		}
+	}
+}
