@@ -35,6 +35,7 @@ policy:
     named: {match: {kind: Pod}, expression: "object.metadata.name != 'none'", message: Rename it.}
   waivers:
     - {rule: plaintext-secret, name: demo, reason: Made up., expires: 2999-01-01}
+    - {rule: nondeterministic, app: web, reason: Its keep is ready for the value random.}
 -- values.yaml --
 tag: v1
 size: 1

@@ -60,7 +60,9 @@ func (p *Policy) Fingerprint(environment *config.Environment) ([]byte, error) {
 		Policy config.Policy
 		Rules  map[string]config.Setting
 		Active []bool
-	}{p.config.Policy, environment.Rules, active})
+		// keep needs committed files.
+		Commit bool
+	}{p.config.Policy, environment.Rules, active, p.config.Output.Commit})
 }
 
 // Outcome is what one round of checks found. An app's is cached with its objects, so it is plain
