@@ -76,19 +76,22 @@ func (s store) open(p pin, archive string) (string, error) {
 }
 
 func checkFile(name, digest string) error {
-	file, err := os.Open(name)
-	if err != nil {
-		return errDamaged
-	}
-	defer file.Close()
-	actual, err := copyDigest(io.Discard, func(w io.Writer) error {
-		_, err := io.Copy(w, file)
-		return err
-	})
-	if err != nil || actual != digest {
+	if actual, err := fileDigest(name); err != nil || actual != digest {
 		return errDamaged
 	}
 	return nil
+}
+
+func fileDigest(name string) (string, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	return copyDigest(io.Discard, func(w io.Writer) error {
+		_, err := io.Copy(w, file)
+		return err
+	})
 }
 
 // copyDigest passes on what write gives, and returns its SHA-256.

@@ -37,10 +37,31 @@ func (r *Resolver) vendored(p pin) (string, error) {
 		return "", err
 	}
 	local, err := r.store.open(p, archive)
+	if err == nil && p.Kind == Git {
+		err = p.checkOnce(archive, filepath.Dir(local))
+	}
 	if errors.Is(err, errDamaged) {
 		return "", diag.Errorf(diag.Position{File: name}, "this is not the %s that %s pins", p, r.lockFile).WithFix("restore it from git, or delete it and run `render-ci vendor`")
 	}
 	return local, err
+}
+
+// checkOnce checks a git archive whose tree may have been unpacked from another copy. Inflating it on
+// every run would be slow, so a file in notes, named by its digest, says that these bytes have passed.
+func (p pin) checkOnce(archive, notes string) error {
+	digest, err := fileDigest(archive)
+	if err != nil {
+		return errDamaged
+	}
+	note := filepath.Join(notes, "checked-"+digest)
+	if _, err := os.Stat(note); err == nil {
+		return nil
+	}
+	if err := p.check(archive); err != nil {
+		return err
+	}
+	_ = os.WriteFile(note, nil, 0o600) // without it, the next run checks again
+	return nil
 }
 
 // Vendored says what the vendor directory holds after Vendor.
