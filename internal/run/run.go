@@ -75,6 +75,9 @@ func (p *Project) Run(ctx context.Context, request Request) (*report.Report, err
 		return nil, err
 	}
 	p.warnOfUnpinnedTools(result)
+	if request.Shard != nil && len(selected) < len(p.Config.Environments) {
+		p.warnOfRulesBeyondShards(result)
+	}
 	usage := collect(result, environments)
 	usage.Complete = len(usage.Environments) == len(p.Config.Environments)
 	if usage.Complete {
@@ -121,6 +124,18 @@ func (p *Project) warnOfUnpinnedTools(result *report.Report) {
 		result.Warnings = append(result.Warnings, report.NewProblem("", "",
 			diag.Errorf(diag.Position{File: p.Config.File}, "no version is pinned for %s, so upgrading render-ci may change the output", strings.Join(p.Config.Unpinned, " or ")).
 				WithFix("add tools: {helm: %s, kustomize: %s}", p.Config.Tools.Helm.Value, p.Config.Tools.Kustomize.Value)))
+	}
+}
+
+// warnOfRulesBeyondShards keeps shards that all pass from standing, in silence, for a run that would fail.
+func (p *Project) warnOfRulesBeyondShards(result *report.Report) {
+	for _, rule := range p.Policy.Rules() {
+		index := slices.IndexFunc(p.Config.Environments, func(e *config.Environment) bool { return rule.SeverityIn(e) == policy.Error })
+		if rule.Project != nil && index >= 0 {
+			result.Warnings = append(result.Warnings, report.NewProblem("", "",
+				diag.Errorf(p.Config.Environments[index].Rules[rule.ID].At, "%s is an error, but needs every environment, so shards can pass in spite of it", rule.ID).
+					WithFix("run `render-ci check` without --shard too")))
+		}
 	}
 }
 
