@@ -173,3 +173,29 @@ func BenchmarkScale(b *testing.B) {
 			unchanged.time.Seconds(), float64(unchanged.time)/float64(warm.time), unchanged.megabyte)
 	}
 }
+
+// BenchmarkScaleOfOneApp shows a cold check of one chart with as many objects as a large public one has, and with ten times that.
+func BenchmarkScaleOfOneApp(b *testing.B) {
+	for _, overlay := range []string{"", ", kustomize: {path: overlay}"} {
+		for _, objects := range []int{200, 2000} {
+			w := &workload{sandbox: newSandbox(b, ""), environments: []string{"prod"}}
+			w.write("render-ci.yaml", "version: 1\napps: {big: {helm: {chart: chart}"+overlay+"}}\nenvironments: {prod: {}}\n")
+			w.write("overlay/kustomization.yaml", overlayLabel("prod"))
+			w.write("chart/Chart.yaml", "apiVersion: v2\nname: big\nversion: 1.0.0\n")
+			w.write("chart/templates/all.yaml", fmt.Sprintf(`{{- range until %d }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: settings-{{ . }}}
+data:
+{{- range until 50 }}
+  key{{ . }}: a value of the usual length
+{{- end }}
+{{- end }}
+`, objects))
+			w.render()
+			m := w.measureCheck(3, 0, w.emptyCache)
+			fmt.Printf("%4d objects, overlay %-5t: %6.2f s %4d MiB\n", objects, overlay != "", m.time.Seconds(), m.megabyte)
+		}
+	}
+}
