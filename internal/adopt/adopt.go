@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"render-ci/internal/diag"
+	"render-ci/internal/policy"
 	"render-ci/internal/run"
 	"render-ci/internal/workspace"
 )
@@ -72,8 +73,12 @@ func isOutputFolder(dir string) bool {
 	})
 }
 
-// open returns the project that a draft describes.
+// open returns the project that a draft describes, with every rule off: tracing findings would only cost time.
 func (d *Draft) open(options run.Options) (*run.Project, error) {
-	options.ConfigText = d.Text()
+	rules := map[string]policy.Severity{}
+	for _, rule := range policy.Rules() {
+		rules[rule.ID] = policy.Off
+	}
+	options.ConfigText = d.Text() + section("policy", map[string]map[string]policy.Severity{"rules": rules}, "")
 	return run.Open(options)
 }

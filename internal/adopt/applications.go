@@ -7,6 +7,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"sync"
 
 	"render-ci/internal/config"
 	"render-ci/internal/manifest"
@@ -88,19 +89,23 @@ func follow(ctx context.Context, options run.Options, repoURLs []string, roots [
 	if err != nil {
 		return err
 	}
+	var group sync.WaitGroup
 	for i, root := range roots {
-		// What cannot be followed is for render to report, with the network at hand.
-		discovered := project.Discover(ctx, project.Config.Environments[i])
-		root.apps = slices.DeleteFunc(discovered.Apps, func(app config.App) bool { return !app.ArgoCD })
-		for _, app := range root.apps {
-			root.uses = append(root.uses, pathsOf(app)...)
-		}
-		for _, problem := range discovered.Errors {
-			if problem.App != "" && !slices.ContainsFunc(root.apps, func(app config.App) bool { return app.Name == problem.App }) && problem.App != root.app {
-				root.apps = append(root.apps, config.App{Name: problem.App})
+		group.Go(func() {
+			// What cannot be followed is for render to report, with the network at hand.
+			discovered := project.Discover(ctx, project.Config.Environments[i])
+			root.apps = slices.DeleteFunc(discovered.Apps, func(app config.App) bool { return !app.ArgoCD })
+			for _, app := range root.apps {
+				root.uses = append(root.uses, pathsOf(app)...)
 			}
-		}
+			for _, problem := range discovered.Errors {
+				if problem.App != "" && !slices.ContainsFunc(root.apps, func(app config.App) bool { return app.Name == problem.App }) && problem.App != root.app {
+					root.apps = append(root.apps, config.App{Name: problem.App})
+				}
+			}
+		})
 	}
+	group.Wait()
 	return ctx.Err()
 }
 

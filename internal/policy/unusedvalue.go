@@ -26,7 +26,7 @@ var unusedValue = Rule{
 	Explanation: "Helm accepts any key in silence, so a typo, or a key that a newer chart has renamed, leaves the default in force. " +
 		"A key passes if the chart's values.yaml or schema has it, or if any template can read it, even one that is switched off. " +
 		"So do keys in a free-form map (one that is empty by default, or that a template takes whole), keys under global, " +
-		"nulls, and keys that hold a YAML anchor. A waiver's key matches the value's dotted path.",
+		"nulls, keys that hold a YAML anchor, and top-level keys that start with x- or _. A waiver's key matches the value's dotted path.",
 	Failing: `-- chart/values.yaml --
 replicaCount: 1
 ` + replicatedDeployment + `-- values.yaml --
@@ -86,7 +86,8 @@ func (s *valueSearch) visit(parent []string, values map[string]any) {
 	declared := s.declaredIn(parent)
 	isScope := slices.ContainsFunc(s.usage.Scopes, func(scope *valueuse.Scope) bool { return slices.Equal(scope.Path, parent) })
 	for _, name := range slices.Sorted(maps.Keys(values)) {
-		if values[name] == nil || (isScope && name == "global") {
+		isHolder := strings.HasPrefix(name, "x-") || strings.HasPrefix(name, "_") // the usual names for what anchors share
+		if values[name] == nil || (isScope && (name == "global" || isHolder)) {
 			continue
 		}
 		keys := append(slices.Clip(parent), name)
@@ -225,7 +226,7 @@ func writtenLayers(check *AppCheck, specs ...config.Values) []writtenLayer {
 	return layers
 }
 
-var definesAnchor = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?:^|[:\-\[,]\s*)&\S`) })
+var definesAnchor = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?:^|[:\-\[,])\s*&\S`) })
 
 // locate returns the place of the last layer that has a key, and whether the key is there to hold an anchor.
 func (s *valueSearch) locate(keys []string) (at diag.Position, holdsAnchor bool) {

@@ -28,6 +28,8 @@ type checkedApp struct {
 	remotes  []pipeline.Remote
 	// unstable are the objects that differ between renders. An app that has any is not cached.
 	unstable []*unstable.Object
+	// heldBack is the cache key of an app that may be stored only once its Applications have been judged.
+	heldBack string
 }
 
 // Timing says where one app's time went.
@@ -138,8 +140,12 @@ func (p *Project) checkApp(ctx context.Context, environment *config.Environment,
 		origin.Trace(ctx, result, outcome.Findings)
 		timing.Timings, timing.Policy = result.Timings, time.Since(rendered)
 
-		checked := &checkedApp{result.Objects, outcome, result.Warnings, result.Files.Inputs(), result.Remotes, varying}
-		if !outcome.HoldsSecret && result.Repeatable() && !feedsOtherApps(environment, result.Objects) && ctx.Err() == nil {
+		checked := &checkedApp{result.Objects, outcome, result.Warnings, result.Files.Inputs(), result.Remotes, varying, ""}
+		switch {
+		case outcome.HoldsSecret || !result.Repeatable() || ctx.Err() != nil:
+		case feedsOtherApps(environment, result.Objects):
+			checked.heldBack = key
+		default:
 			p.saveApp(key, checked)
 		}
 		return checked, nil

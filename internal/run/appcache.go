@@ -108,3 +108,17 @@ func (p *Project) saveApp(key string, checked *checkedApp) {
 		p.store.Add(key, data.Bytes())
 	}
 }
+
+// saveHeldBack stores the apps that give values to Applications, if all of those were rendered and none made a secret of one.
+func (r *environmentRun) saveHeldBack() {
+	argo := r.Environment.Config.ArgoCD
+	if argo == nil || argo.Select.At.File != "" || len(argo.Exclude) > 0 || len(r.Errors) > 0 {
+		return
+	}
+	apps := slices.Collect(maps.Values(r.checked))
+	if !slices.ContainsFunc(apps, func(app *checkedApp) bool { return app == nil || app.outcome.HoldsSecret }) {
+		for _, app := range apps {
+			r.saveApp(app.heldBack, app)
+		}
+	}
+}

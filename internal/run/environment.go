@@ -145,6 +145,7 @@ func (p *Project) Render(ctx context.Context, environment *config.Environment) *
 			r.fail("", err)
 		}
 	}
+	r.saveHeldBack()
 	origin.Quote(p.Workspace.Reader(), r.Findings)
 	return r.Environment
 }
