@@ -121,6 +121,7 @@ var routes = []route{
 		files: overlayFile + "secretGenerator:\n- {name: web, literals: [literal=CANARY], files: [file], envs: [env]}\n-- file --\nCANARY\n-- env --\nLINE=CANARY\n",
 	},
 	{name: "generator-without-key", environment: withOverlay, files: overlayFile + "secretGenerator: [{name: web, literals: [CANARY]}]\n", fails: "literal"},
+	{name: "generator-with-value-for-path", environment: withOverlay, files: overlayFile + "secretGenerator: [{name: web, files: [word=CANARY]}]\n", fails: "names no file"},
 	{name: "generator-with-colon", environment: withOverlay, files: overlayFile + "secretGenerator:\n- name: web\n  literals:\n  - word: CANARY\n", fails: "literals"},
 	{name: "generator-repeats-key", environment: withOverlay, files: overlayFile + "secretGenerator: [{name: web, literals: [a=CANARY, a=CANARY]}]\n", fails: "repeats"},
 	{name: "generator-reads-yaml", environment: withOverlay, files: overlayFile + "secretGenerator: [{name: web, envs: [env]}]\n-- env --\nword: CANARY\n", finds: found, why: ofSecret[:1]},

@@ -121,7 +121,23 @@ func (j *job) readKustomization(spec config.Kustomize) (*Kustomization, error) {
 	if err := k.Spec.Unmarshal([]byte(k.text)); err != nil {
 		return nil, k.decodeError(err)
 	}
+	if err := j.checkSecretFiles(k); err != nil {
+		return nil, err
+	}
 	return k, j.readPatches(k)
+}
+
+// checkSecretFiles reports a missing KEY=PATH without quoting the path, which may be a secret that was meant for literals.
+func (j *job) checkSecretFiles(k *Kustomization) error {
+	for i, generator := range k.Spec.SecretGenerator {
+		for n, entry := range generator.FileSources {
+			if _, ref, hasKey := strings.Cut(entry, "="); hasKey && !isHTTP(ref) && !j.Files.Is(workspace.File, j.Files.Join(k.Dir(), ref)) {
+				return diag.Errorf(k.At(manifest.Keys("secretGenerator").Index(i).Key("files").Index(n)), "what follows = names no file of the repository").
+					WithFix("correct the path; a value belongs under literals")
+			}
+		}
+	}
+	return nil
 }
 
 var (
