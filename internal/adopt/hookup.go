@@ -2,7 +2,6 @@ package adopt
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -14,6 +13,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"render-ci/internal/atomicfile"
 	"render-ci/internal/config"
 	"render-ci/internal/diag"
 	"render-ci/internal/workspace"
@@ -131,14 +131,7 @@ func AddHook(space *workspace.Workspace, configName string) error {
 	if err != nil {
 		return err
 	}
-	temporary := fmt.Sprintf("%s.%d.tmp", abs, os.Getpid())
-	if err = os.WriteFile(temporary, []byte(edited), 0o644); err == nil {
-		err = os.Rename(temporary, abs)
-	}
-	if err != nil {
-		_ = os.Remove(temporary)
-	}
-	return err
+	return atomicfile.Replace(abs, strings.NewReader(edited))
 }
 
 func readHooks(text string) (ids []string, err error) {

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"regexp"
 	"slices"
 	"strconv"
@@ -66,6 +67,14 @@ func Locate(err error, at Position) *Error {
 		return located
 	}
 	return &Error{At: at, Message: located.Message, Fix: located.Fix}
+}
+
+// Pathless drops the machine's path from a file error.
+func Pathless(err error) error {
+	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathError.Err
+	}
+	return err
 }
 
 var (

@@ -2,14 +2,13 @@ package report
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
 
+	"render-ci/internal/diag"
 	"render-ci/internal/diff"
 	"render-ci/internal/policy"
 )
@@ -40,8 +39,8 @@ func Merge(files []string) *Report {
 
 func (a *allowance) readFile(name string) (*Report, error) {
 	file, err := os.Open(name)
-	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, pathError.Err
+	if err != nil {
+		return nil, diag.Pathless(err)
 	}
 	defer file.Close()
 	return a.read(file)

@@ -2,17 +2,14 @@ package run
 
 import (
 	"bufio"
-	"cmp"
 	"errors"
+	"io"
 	"os"
-	"path/filepath"
 	"time"
 
+	"render-ci/internal/atomicfile"
 	"render-ci/internal/manifest"
 )
-
-// temporaryPattern does not end in .yaml, so neither check nor a deployer takes a leftover for a manifest.
-const temporaryPattern = ".render-ci-*.tmp"
 
 // writeFiles replaces files whole or not at all. All are on disk before the first takes its name,
 // so a full disk cannot leave an environment half new.
@@ -28,7 +25,7 @@ func (p *Project) writeFiles(files []outputFile) error {
 		if targets[i], err = p.Workspace.Locate(file.name); err != nil {
 			return err
 		}
-		if temporaries[i], err = writeTemporary(filepath.Dir(targets[i]), file.objects); err != nil {
+		if temporaries[i], err = atomicfile.Stage(targets[i], file.write); err != nil {
 			return fileError("write", file.name, err)
 		}
 	}
@@ -40,35 +37,18 @@ func (p *Project) writeFiles(files []outputFile) error {
 	return nil
 }
 
-func writeTemporary(dir string, objects []*manifest.Object) (string, error) {
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return "", err
-	}
-	file, err := os.CreateTemp(dir, temporaryPattern)
-	if err != nil {
-		return "", err
-	}
+func (f outputFile) write(file io.Writer) error {
 	buffered := bufio.NewWriterSize(file, 256<<10)
-	for piece := range manifest.Rendered(objects) {
+	for piece := range manifest.Rendered(f.objects) {
 		_, _ = buffered.WriteString(piece) // Flush reports it
 	}
-	return file.Name(), cmp.Or(buffered.Flush(), file.Chmod(0o644), file.Sync(), file.Close())
+	return buffered.Flush()
 }
 
-// sweep removes what a killed run left in the output directory. A recent file may be a live run's.
+// sweep removes what a killed run left in the output directory.
 func (p *Project) sweep() {
-	const abandonedAfter = time.Minute
-	dir, err := p.Workspace.Locate(p.Config.Output.Dir)
-	if err != nil {
-		return
-	}
-	entries, _ := os.ReadDir(dir) // no directory, no leftovers
-	for _, entry := range entries {
-		if ours, _ := filepath.Match(temporaryPattern, entry.Name()); ours {
-			if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > abandonedAfter {
-				_ = os.Remove(filepath.Join(dir, entry.Name()))
-			}
-		}
+	if dir, err := p.Workspace.Locate(p.Config.Output.Dir); err == nil {
+		atomicfile.Sweep(dir, atomicfile.Pattern, time.Minute)
 	}
 }
 

@@ -1,7 +1,6 @@
 package source
 
 import (
-	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -11,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"render-ci/internal/atomicfile"
 	"render-ci/internal/diag"
 )
 
@@ -43,7 +43,7 @@ func (r *Resolver) Finish(write, complete bool) (*Lock, error) {
 		return lock, nil
 	}
 	if err := r.save(wanted); err != nil {
-		return lock, diag.Errorf(diag.Position{File: r.lockFile}, "cannot write the lock: %v", pathless(err)).WithFix("check the directory's permissions and free space")
+		return lock, diag.Errorf(diag.Position{File: r.lockFile}, "cannot write the lock: %v", diag.Pathless(err)).WithFix("check the directory's permissions and free space")
 	}
 	if len(lock.Changes) > 0 {
 		lock.Status = "written"
@@ -92,26 +92,8 @@ func (r *Resolver) save(wanted pins) error {
 	return replaceFile(target, strings.NewReader(string(text)))
 }
 
-// replaceFile writes a file of the repository whole or not at all.
+// replaceFile also clears what a killed run left beside the file.
 func replaceFile(target string, content io.Reader) error {
-	const pattern = ".render-ci-*.tmp"
-	sweep(filepath.Dir(target), pattern)
-	file, err := os.CreateTemp(filepath.Dir(target), pattern)
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	_, err = io.Copy(file, content)
-	if err := cmp.Or(err, file.Chmod(0o644), file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), target)
-}
-
-// pathless drops the name of a temporary file from an error.
-func pathless(err error) error {
-	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
-		return pathError.Err
-	}
-	return err
+	atomicfile.Sweep(filepath.Dir(target), atomicfile.Pattern, abandonedAfter)
+	return atomicfile.Replace(target, content)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"render-ci/internal/atomicfile"
 	"render-ci/internal/diag"
 )
 
@@ -35,7 +36,7 @@ func (s store) fault(err error) error {
 	if _, worded := errors.AsType[*diag.Error](err); err == nil || worded || errors.Is(err, errDamaged) {
 		return err
 	}
-	return fail("cannot write to the download cache %s: %v", s.dir, pathless(err)).WithFix("set RENDER_CI_CACHE to a writable directory with free space")
+	return fail("cannot write to the download cache %s: %v", s.dir, diag.Pathless(err)).WithFix("set RENDER_CI_CACHE to a writable directory with free space")
 }
 
 // archive returns the place of a pin's download. Kinds are kept apart, and a tool goes by its
@@ -162,22 +163,13 @@ func (s store) scratch() (string, error) {
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return "", s.fault(err)
 	}
-	sweep(s.dir, pattern)
+	atomicfile.Sweep(s.dir, pattern, abandonedAfter)
 	dir, err := os.MkdirTemp(s.dir, pattern)
 	return dir, s.fault(err)
 }
 
-func sweep(dir, pattern string) {
-	const abandonedAfter = time.Hour
-	entries, _ := os.ReadDir(dir) // litter that stays does no harm
-	for _, entry := range entries {
-		if ours, _ := filepath.Match(pattern, entry.Name()); ours {
-			if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > abandonedAfter {
-				_ = os.RemoveAll(filepath.Join(dir, entry.Name()))
-			}
-		}
-	}
-}
+// abandonedAfter is the age past which a temporary file is no live download's.
+const abandonedAfter = time.Hour
 
 // incoming is a download in progress.
 type incoming struct {

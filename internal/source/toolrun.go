@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"render-ci/internal/diag"
 )
 
 // maxToolOutput bounds what a tool may print, since the limit on memory does not reach into another process.
@@ -38,7 +40,7 @@ func RunTool(ctx context.Context, program string, prepare func(dir string) (args
 		dir, err = filepath.EvalSymlinks(dir)
 	}
 	if err != nil {
-		return "", fail("cannot make a temporary directory: %v", pathless(err)).WithFix("set TMPDIR to a writable directory")
+		return "", fail("cannot make a temporary directory: %v", diag.Pathless(err)).WithFix("set TMPDIR to a writable directory")
 	}
 	args, err := prepare(dir)
 	if err != nil {

@@ -15,6 +15,8 @@ import (
 	"path"
 	"path/filepath"
 	"time"
+
+	"render-ci/internal/diag"
 )
 
 // The limits on one git tree, with its submodules.
@@ -71,7 +73,7 @@ func readTree(archive, digest string, root *os.Root) error {
 			err = writeStamped(root, header.Name, 0o400, content)
 		}
 		if err != nil {
-			return fail("cannot unpack %q of a git repository: %v", header.Name, pathless(err)).
+			return fail("cannot unpack %q of a git repository: %v", header.Name, diag.Pathless(err)).
 				WithFix("check the cache's free space, and that this system allows the name; on Windows, symlinks need Developer Mode")
 		}
 		return nil

@@ -83,7 +83,7 @@ func (r *Resolver) Vendor(ctx context.Context) (Vendored, error) {
 		return result, diag.Errorf(diag.Position{File: r.vendorDir}, "the vendor directory is a symlink").WithFix("remove it")
 	}
 	if err := r.fillVendor(ctx, r.files.Abs(r.vendorDir), &result); err != nil {
-		return result, diag.Locate(pathless(err), diag.Position{File: r.vendorDir})
+		return result, diag.Locate(diag.Pathless(err), diag.Position{File: r.vendorDir})
 	}
 	return result, nil
 }

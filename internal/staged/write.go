@@ -1,13 +1,14 @@
 package staged
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
 	"slices"
 
+	"render-ci/internal/atomicfile"
 	"render-ci/internal/diag"
 	"render-ci/internal/report"
 	"render-ci/internal/run"
@@ -103,27 +104,11 @@ func copyFile(name string, from, to *workspace.Workspace) (bool, error) {
 	if errors.Is(err, os.ErrNotExist) {
 		return false, nil
 	} else if err == nil {
-		err = replaceFile(target, data)
+		err = atomicfile.Replace(target, bytes.NewReader(data))
 	}
 	if err != nil {
 		return false, diag.Errorf(diag.Position{File: name}, "cannot copy it: %v", cmp.Or(errors.Unwrap(err), err)).
 			WithFix("check the directory's permissions and the free space on its disk")
 	}
 	return true, nil
-}
-
-func replaceFile(path string, data []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return err
-	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".render-ci-*.tmp")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(data)
-	if err := cmp.Or(err, file.Chmod(0o644), file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
 }

@@ -204,10 +204,7 @@ func (w *Workspace) Locate(name string) (string, error) {
 }
 
 func readError(name string, err error) error {
-	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathError.Err
-	}
-	return diag.Errorf(diag.Position{}, "cannot read %s: %v", name, err)
+	return diag.Errorf(diag.Position{}, "cannot read %s: %v", name, diag.Pathless(err))
 }
 
 func once[T any](memo *sync.Map, name string, compute func() (T, error)) (T, error) {
