@@ -186,8 +186,7 @@ func isFluxKustomization(document manifest.Value) bool {
 
 func applicationsAmong(documents []manifest.Value) (applications []manifest.Value) {
 	for _, document := range documents {
-		kind := document.Get("kind").Text()
-		if strings.HasPrefix(document.Get("apiVersion").Text(), "argoproj.io/") && (kind == "Application" || kind == "ApplicationSet") {
+		if id := (manifest.ID{APIVersion: document.Get("apiVersion").Text(), Kind: document.Get("kind").Text()}); id.IsApplication() {
 			applications = append(applications, document)
 		}
 		for _, item := range document.Get("items").Items() {

@@ -61,7 +61,7 @@ func (w *walk) toJudge(selected []*node) []*manifest.Object {
 	judged := map[identity]bool{}
 	for _, n := range selected {
 		for _, object := range n.objects {
-			if IsApplication(object) {
+			if object.IsApplication() {
 				judged[identity{object.Kind, object.Name}] = true
 			}
 		}

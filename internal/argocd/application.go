@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	kubejson "sigs.k8s.io/json"
 
-	"render-ci/internal/manifest"
 	"render-ci/internal/secret"
 )
 
@@ -18,11 +17,6 @@ const (
 	applicationKind = "Application"
 	setKind         = "ApplicationSet"
 )
-
-// IsApplication reports whether an object is an Application or an ApplicationSet.
-func IsApplication(object *manifest.Object) bool {
-	return object.Is(group, applicationKind) || object.Is(group, setKind)
-}
 
 // application is as much of an Application as rendering needs.
 type application struct {

@@ -242,7 +242,7 @@ func (w *walk) render(nodes []*node) []sighting {
 	var next []sighting
 	for i, objects := range w.Render(w.ctx, apps) {
 		n := ready[i]
-		if n.objects = objects; len(objects) > 0 && !slices.ContainsFunc(objects, func(object *manifest.Object) bool { return !IsApplication(object) }) {
+		if n.objects = objects; len(objects) > 0 && !slices.ContainsFunc(objects, func(object *manifest.Object) bool { return !object.IsApplication() }) {
 			w.coverage.Claimed[n.Metadata.Name] = true // all that it deploys is accounted for by name
 		}
 		next = append(next, w.sightings(objects, n.ancestors.with(applicationKind, n.Metadata))...)

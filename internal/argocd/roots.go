@@ -46,7 +46,7 @@ func (w *walk) roots() []sighting {
 			w.fail("", diag.Errorf(askedAt[i], "%s renders no Application or ApplicationSet", apps[i].Name).WithFix("correct it, or remove it from argocd"), askedAt[i])
 		}
 		if all = append(all, found...); i >= bootstraps {
-			w.fromConfigApps = append(w.fromConfigApps, slices.DeleteFunc(slices.Clone(objects), func(object *manifest.Object) bool { return !IsApplication(object) })...)
+			w.fromConfigApps = append(w.fromConfigApps, slices.DeleteFunc(slices.Clone(objects), func(object *manifest.Object) bool { return !object.IsApplication() })...)
 		}
 	}
 	w.warnOfOtherExtension(w.argo.Applications)
@@ -116,7 +116,7 @@ func (w *walk) readFile(name string) ([]*manifest.Object, error) {
 		if err != nil {
 			return nil, err
 		}
-		objects = append(objects, slices.DeleteFunc(parsed.Objects, func(object *manifest.Object) bool { return !IsApplication(object) })...)
+		objects = append(objects, slices.DeleteFunc(parsed.Objects, func(object *manifest.Object) bool { return !object.IsApplication() })...)
 	}
 	w.parsed[name] = objects
 	return objects, nil
@@ -133,7 +133,7 @@ func mentionsApplication(text string) bool {
 func (w *walk) sightings(objects []*manifest.Object, ancestors lineage) []sighting {
 	var found []sighting
 	for _, object := range objects {
-		if !IsApplication(object) {
+		if !object.IsApplication() {
 			continue
 		}
 		seen := sighting{object: object, ancestors: ancestors}

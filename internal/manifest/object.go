@@ -39,6 +39,11 @@ func (id ID) Is(group, kind string) bool { return id.GroupKind() == GroupKind{gr
 // IsCRD reports whether the object is a CustomResourceDefinition.
 func (id ID) IsCRD() bool { return id.Is("apiextensions.k8s.io", "CustomResourceDefinition") }
 
+// IsApplication reports whether the object is an Argo CD Application or ApplicationSet.
+func (id ID) IsApplication() bool {
+	return id.Is("argoproj.io", "Application") || id.Is("argoproj.io", "ApplicationSet")
+}
+
 // String spells the object the way every message does: "Deployment shop/web".
 func (id ID) String() string {
 	if id.Namespace == "" {

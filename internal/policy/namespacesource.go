@@ -111,7 +111,7 @@ func namespaceClaims(result *pipeline.Result) []namespaceClaim {
 
 // belongsElsewhere reports whether an object works only in a namespace that is not its app's.
 func belongsElsewhere(object *manifest.Object) bool {
-	return object.Is("argoproj.io", "Application") || object.Is("argoproj.io", "ApplicationSet") || object.Is("argoproj.io", "AppProject") ||
+	return object.IsApplication() || object.Is("argoproj.io", "AppProject") ||
 		(object.Namespace == "kube-system" && object.Head().Get("roleRef", "name").Text() == "extension-apiserver-authentication-reader")
 }
 

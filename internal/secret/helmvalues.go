@@ -15,7 +15,7 @@ func HelmValuesIn(object manifest.Value) []manifest.Path {
 	if id.Is("helm.toolkit.fluxcd.io", "HelmRelease") {
 		return []manifest.Path{manifest.Keys("spec", "values")}
 	}
-	if !id.Is("argoproj.io", "Application") && !id.Is("argoproj.io", "ApplicationSet") {
+	if !id.IsApplication() {
 		return nil
 	}
 	var paths []manifest.Path
