@@ -11,6 +11,7 @@ import (
 
 	"render-ci/internal/config"
 	"render-ci/internal/diag"
+	"render-ci/internal/gitrepo"
 	"render-ci/internal/kubeapi"
 	"render-ci/internal/manifest"
 	"render-ci/internal/source"
@@ -94,7 +95,7 @@ func (d Discovery) Discover(ctx context.Context) Found {
 	w := &walk{
 		Discovery: d, ctx: ctx, argo: d.Environment.ArgoCD,
 		remotes:       sync.OnceValues(func() ([]string, error) { return Remotes(ctx, d.Checkout) }),
-		defaultBranch: sync.OnceValue(func() string { return defaultBranch(ctx, d.Checkout) }),
+		defaultBranch: sync.OnceValue(func() string { return gitrepo.DefaultBranch(ctx, d.Checkout) }),
 		servedAPIs: sync.OnceValue(func() []string {
 			return slices.Concat(kubeapi.Capabilities(cluster.KubeVersion), cluster.APIVersions)
 		}),

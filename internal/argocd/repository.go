@@ -2,9 +2,7 @@ package argocd
 
 import (
 	"context"
-	"errors"
 	"os"
-	"os/exec"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -13,6 +11,7 @@ import (
 
 	"render-ci/internal/config"
 	"render-ci/internal/diag"
+	"render-ci/internal/gitrepo"
 	"render-ci/internal/source"
 	"render-ci/internal/workspace"
 )
@@ -47,23 +46,12 @@ func Remotes(ctx context.Context, dir string) ([]string, error) {
 	if _, err := os.Lstat(filepath.Join(dir, ".git")); err != nil {
 		return nil, nil
 	}
-	output, err := exec.CommandContext(ctx, "git", "-C", dir, "config", "--local", "--get-regexp", `^remote\..*\.url$`).Output()
-	if exit, ok := errors.AsType[*exec.ExitError](err); err != nil && (!ok || exit.ExitCode() != 1) { // 1 means none
+	addresses, err := gitrepo.RemoteURLs(ctx, dir)
+	if err != nil {
 		return nil, diag.Errorf(diag.Position{}, "git cannot list this repository's remotes: %v", err).
 			WithFix("see what `git remote -v` says here, or list every URL of this repository under argocd.repoURLs")
 	}
-	var addresses []string
-	for line := range strings.Lines(string(output)) {
-		_, address, _ := strings.Cut(strings.TrimSpace(line), " ")
-		addresses = append(addresses, address)
-	}
 	return addresses, nil
-}
-
-// defaultBranch returns the branch that origin's HEAD is, or "" if the clone does not say.
-func defaultBranch(ctx context.Context, dir string) string {
-	output, _ := exec.CommandContext(ctx, "git", "-C", dir, "symbolic-ref", "--quiet", "refs/remotes/origin/HEAD").Output()
-	return strings.TrimPrefix(strings.TrimSpace(string(output)), "refs/remotes/origin/")
 }
 
 // tree is a repository's files: the working tree, or a download.

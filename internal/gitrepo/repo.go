@@ -104,7 +104,7 @@ func (r *Repo) run(ctx context.Context, env []string, args ...string) ([]byte, e
 	case ctx.Err() != nil:
 		return nil, fmt.Errorf("git %s: %w", args[0], ctx.Err())
 	case !ran:
-		return nil, diag.Errorf(diag.Position{}, "this comparison needs the git program: %v", err).WithFix("install git")
+		return nil, diag.Errorf(diag.Position{}, "this needs the git program: %v", err).WithFix("install git")
 	}
 	reason, _, _ := strings.Cut(strings.TrimSpace(stderr.String()), "\n")
 	return nil, &gitError{exit.ExitCode(), "git " + args[0] + ": " + secret.MaskText(cmp.Or(reason, err.Error()))}
