@@ -50,6 +50,7 @@ func (s *session) manageMemory(limit int) {
 	debug.SetMaxStack(largestStack)
 	debug.SetMemoryLimit(int64(limit) << 20 * 3 / 4) // garbage alone must not reach the limit
 	adjust()
+	useHugePages(slack)
 	go func() {
 		for range time.Tick(interval) {
 			adjust()
