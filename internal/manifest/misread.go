@@ -12,11 +12,13 @@ const Misreading = "an unquoted value starts with ! or &, so YAML drops its firs
 
 // MisreadLines returns the lines, counted from 1, of values such as !abc and &abc, which read as empty in silence.
 func MisreadLines(text string) []int {
-	if !strings.ContainsAny(text, "!&") {
-		return nil
+	for line := range strings.Lines(text) {
+		if !strings.HasPrefix(strings.TrimLeft(line, " "), "#") && strings.ContainsAny(line, "!&") {
+			nodes, _ := decodeAll(text) // whoever reads the text reports that
+			return misreadLines(nodes, text)
+		}
 	}
-	nodes, _ := decodeAll(text) // whoever reads the text reports that
-	return misreadLines(nodes, text)
+	return nil
 }
 
 var standardTags = strings.Fields("!!str !!int !!float !!bool !!null !!binary !!timestamp !!merge")

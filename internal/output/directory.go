@@ -84,31 +84,35 @@ func (d *Directory) Status(file File) (status model.Status, foreign bool, err er
 		return model.Missing, false, err
 	}
 	defer onDisk.Close()
-	if file.matches(onDisk) {
+	if same, isPlain := file.compare(onDisk); same {
 		return model.Current, false, nil
+	} else if isPlain {
+		return model.Stale, false, nil
 	}
 	text, err := d.text(file.Name)
-	if file.matches(strings.NewReader(text)) {
+	if same, _ := file.compare(strings.NewReader(text)); same {
 		return model.Current, false, err
 	}
 	return model.Stale, !IsRendered(text), err
 }
 
-// matches reports whether a file has exactly the bytes that its objects give, without holding it in memory.
-func (f File) matches(file io.Reader) bool {
+// compare reports whether a file has exactly the bytes that its objects give, without holding it in memory.
+// isPlain says that it has the header, and that the difference is not one of line ends.
+func (f File) compare(file io.Reader) (same, isPlain bool) {
 	buffered := bufio.NewReaderSize(file, 128<<10)
 	for piece := range Text(f.Objects) {
 		for piece != "" {
 			next, _ := buffered.Peek(min(len(piece), buffered.Size()))
 			if len(next) == 0 || string(next) != piece[:len(next)] {
-				return false
+				return false, isPlain && len(next) > 0 && !slices.Contains(next, '\r')
 			}
 			count, _ := buffered.Discard(len(next))
 			piece = piece[count:]
 		}
+		isPlain = true // the header is the first piece
 	}
 	_, err := buffered.Peek(1)
-	return errors.Is(err, io.EOF)
+	return errors.Is(err, io.EOF), false
 }
 
 // list returns the regular files in a directory that a layout could have put there, down to a depth.

@@ -248,8 +248,8 @@ func (r *Reader) ReadText(name string) (string, error) {
 
 // Text decodes a file's bytes, going by their byte order mark if they have one.
 func Text(data []byte) (string, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	return string(text), err
+	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(data))
+	return text, err
 }
 
 type directory struct {

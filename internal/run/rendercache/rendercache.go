@@ -7,12 +7,10 @@
 package rendercache
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
-	"encoding/gob"
 	"encoding/json"
 	"slices"
 
@@ -138,7 +136,7 @@ func (c *Cache) Load(ctx context.Context, key Key, committed *Committed) (checke
 	}
 	c.store.Find(key.digest, func(data []byte) bool {
 		var stored storedApp
-		if gob.NewDecoder(bytes.NewReader(data)).Decode(&stored) == nil && (committed != nil || !stored.isMasked()) {
+		if stored.decode(data) == nil && (committed != nil || !stored.isMasked()) {
 			checked = c.restore(ctx, key, stored, committed)
 		}
 		return checked != nil

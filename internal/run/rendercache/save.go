@@ -1,9 +1,7 @@
 package rendercache
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/gob"
 	"fmt"
 	"maps"
 	"path"
@@ -113,9 +111,9 @@ func (c *Cache) add(key Key, checked *App, d *draft) {
 		return
 	}
 	d.Seal = d.seal(key, checked.Inputs, d.related, placed)
-	var data bytes.Buffer
+	data, err := d.encode()
 	entry := usedEntry{c.store, key.digest, d.Outcome.Secrets}
-	if c.guard.note(entry); gob.NewEncoder(&data).Encode(d.storedApp) != nil || c.guard.forbids(entry, data.Bytes()) {
+	if c.guard.note(entry); err != nil || c.guard.forbids(entry, data) {
 		return
 	}
 	for _, object := range checked.Objects {
@@ -123,7 +121,7 @@ func (c *Cache) add(key Key, checked *App, d *draft) {
 			c.save(body)
 		}
 	}
-	c.store.Add(key.digest, data.Bytes())
+	c.store.Add(key.digest, data)
 }
 
 // repeatsSecret reports whether what is left still has one of the app's secrets or varying words, as a finding may.
