@@ -31,6 +31,7 @@ type chartText struct {
 	leaves []leaf
 	// knowsCertManager is false if no value could make it render a Certificate.
 	knowsCertManager bool
+	parsed           once.Map[templateOutput, []*manifest.Object]
 }
 
 type leaf struct {

@@ -166,13 +166,13 @@ func (a *Analysis) try(release *helm.Release, change candidate, only string) *va
 	}
 	run := func(variant int) (helm.Outputs, tripwire.Trace, error) {
 		if only != "" {
-			return release.ProbeTemplate(helm.Table(value), a.script(variant), only)
+			return release.Try(helm.Table(value), a.script(variant), only)
 		}
 		known, ran := a.executions[executionKey{slices.Index(a.result.Releases, release), variant}]
 		if ran && len(change.keys) == 0 {
 			return known.Baseline, known.Trace, nil
 		}
-		return release.Probe(helm.Table(value), a.script(variant))
+		return release.Try(helm.Table(value), a.script(variant))
 	}
 	first, trace, err := run(0)
 	if err != nil {
@@ -189,7 +189,24 @@ func (a *Analysis) try(release *helm.Release, change candidate, only string) *va
 		}
 		return compareOutputs(release, runs...)
 	}
-	objects := func() ([]*manifest.Object, error) { return release.ObjectsIn(first, false) }
+	objects := func() ([]*manifest.Object, error) { return a.chartOf(release).objectsIn(first) }
 	outcomes[key] = &valueProbe{first, sync.OnceValues(objects), sync.OnceValues(varying)}
 	return outcomes[key]
+}
+
+// templateOutput is what one template printed.
+type templateOutput struct{ name, text string }
+
+// objectsIn parses each output once, as a value leaves most of them as they were.
+func (t *chartText) objectsIn(outputs helm.Outputs) (all []*manifest.Object, _ error) {
+	for _, name := range slices.Sorted(maps.Keys(outputs)) {
+		objects, err := t.parsed.Get(templateOutput{name, outputs[name]}, func() ([]*manifest.Object, error) {
+			return t.release.ObjectsIn(helm.Outputs{name: outputs[name]}, false)
+		})
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, objects...)
+	}
+	return all, nil
 }

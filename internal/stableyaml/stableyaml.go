@@ -17,12 +17,34 @@ import (
 )
 
 // Marshal does what sigs.k8s.io/yaml's does.
-func Marshal(value any) (string, error) { return (&walk{}).marshal(value) }
+func Marshal(value any) (string, error) { return Memo{}.Marshal(value) }
+
+// Memo is Marshal for a caller that writes the same values again and again, as a chart does its labels.
+type Memo map[string]string
+
+// Marshal does what the function does.
+func (m Memo) Marshal(value any) (text string, err error) {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return "", err
+	}
+	text, known := m[string(data)]
+	if !known {
+		if text, err = (&walk{}).fromJSON(data); err == nil {
+			m[string(data)] = text
+		}
+	}
+	return text, err
+}
 
 // Texts returns Marshal's text, and then others that the library can give, from a number of tries.
 func Texts(value any, tries int) (texts []string, _ error) {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return nil, err
+	}
 	for w := (walk{}); w.start == 0 || (w.mayVary && w.start < tries); w.start++ {
-		text, err := w.marshal(value)
+		text, err := w.fromJSON(data)
 		if err != nil {
 			return nil, err
 		}
@@ -52,16 +74,12 @@ type walk struct {
 	mayVary bool
 }
 
-func (w *walk) marshal(value any) (string, error) {
-	data, err := json.Marshal(value)
-	if err != nil {
-		return "", err
-	}
+func (w *walk) fromJSON(data []byte) (string, error) {
 	var plain any
 	if err := yaml.Unmarshal(data, &plain); err != nil { // which, unlike JSON's reader, keeps whole numbers whole
 		return "", err
 	}
-	data, err = yaml.Marshal(w.ordered(plain))
+	data, err := yaml.Marshal(w.ordered(plain))
 	return string(data), err
 }
 

@@ -66,7 +66,7 @@ type Renderer struct {
 func (r *Renderer) Render(spec model.Helm) (*Release, error) {
 	defer func(start time.Time) { r.Timings.Helm += time.Since(start) }(time.Now())
 	release := &Release{
-		Job: r.Job, engine: r.Engine, Spec: spec,
+		Job: r.Job, engine: r.Engine, Spec: spec, open: &openRenders{bySetup: map[setup]*openRender{}},
 		Namespace: cmp.Or(spec.Namespace, r.Namespace.Value, "default"), Cluster: *cmp.Or(spec.Cluster, &r.App.Cluster),
 	}
 	err := r.render(release)

@@ -44,6 +44,7 @@ type Release struct {
 	engine    Engine
 	documents []manifest.Document
 	derived   []derivedField
+	open      *openRenders
 }
 
 // IsReleaseName reports whether Helm takes a name for a release.

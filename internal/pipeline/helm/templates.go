@@ -1,12 +1,8 @@
 package helm
 
 import (
-	"bytes"
 	"cmp"
-	"maps"
-	"path"
 	"slices"
-	"strings"
 
 	"render-ci/internal/manifest"
 	"render-ci/internal/pipeline/helm/tripwire"
@@ -31,18 +27,43 @@ func (e Execution) Steady() bool { return !e.Failed && len(e.Trace.Fired) == 0 }
 
 // TemplatesFor returns the chart's templates with their calls wired to a run, or as they are if that is nil.
 func (c *Chart) TemplatesFor(run *tripwire.Run) []*File {
-	type key struct {
-		file   *File
-		isReal bool
-	}
 	if run == nil {
 		return c.Templates
 	}
-	return Each(c.Templates, func(file *File) *File {
-		wired := Prepared(c, key{file, run.IsReal()}, func() *tripwire.Template {
-			return tripwire.Wire(c.NameOf(file), string(file.Data), run.IsReal())
+	type wired struct {
+		file     *File
+		template *tripwire.Template
+	}
+	wire := func(file *File) wired {
+		type key struct {
+			file   *File
+			isReal bool
+		}
+		return Prepared(c, key{file, run.IsReal()}, func() wired {
+			template := tripwire.Wire(c.NameOf(file), string(file.Data), run.IsReal())
+			if template != nil {
+				file = &File{Name: file.Name, Data: template.Text}
+			}
+			return wired{file, template}
 		})
-		return &File{Name: file.Name, Data: run.Use(wired, file.Data)}
+	}
+	type started struct{ isReal bool }
+	Prepared(c, started{run.IsReal()}, func() bool { // after one edit, another core is idle
+		go func(files []*File) {
+			defer func() { _ = recover() }() // the render meets the same panic
+			for _, file := range slices.Backward(files) {
+				wire(file)
+			}
+		}(c.Templates)
+		return true
+	})
+	return Each(c.Templates, func(file *File) *File {
+		if file.Name == driverName { // its lookup is no chart's
+			return file
+		}
+		w := wire(file)
+		run.Use(w.template)
+		return w.file
 	})
 }
 
@@ -150,46 +171,4 @@ func (r *Release) Probe(values map[string]any, script tripwire.Script) (Outputs,
 		return nil, tripwire.Trace{}, err
 	}
 	return templates.Run(&script)
-}
-
-// ProbeTemplates renders only some templates, named as in objects' origins, with more values over the supplied ones.
-func (r *Release) ProbeTemplates(values map[string]any, names []string) ([]*manifest.Object, error) {
-	probe, outputs, _, err := r.runOnly(values, tripwire.Script{Real: true}, names)
-	if err != nil {
-		return nil, err
-	}
-	return probe.ObjectsIn(outputs, false)
-}
-
-// ProbeTemplate is Probe for one template, which is much quicker.
-func (r *Release) ProbeTemplate(values map[string]any, script tripwire.Script, name string) (Outputs, tripwire.Trace, error) {
-	_, outputs, trace, err := r.runOnly(values, script, []string{name})
-	return outputs, trace, err
-}
-
-func (r *Release) runOnly(values map[string]any, script tripwire.Script,
-	names []string) (*Release, Outputs, tripwire.Trace, error) {
-	probe, templates, err := r.prepareWith(values)
-	if err != nil {
-		return nil, nil, tripwire.Trace{}, err
-	}
-	probe.Enabled = templates.Enabled
-	for _, c := range probe.Enabled.All() {
-		isNeeded := func(file *File) bool {
-			return slices.Contains(names, c.NameOf(file)) || strings.HasPrefix(path.Base(file.Name), "_") ||
-				bytes.Contains(file.Data, []byte("define "))
-		}
-		var callers []byte // a template may include another by its file's name, to take its digest
-		for _, file := range c.Templates {
-			if isNeeded(file) {
-				callers = append(callers, file.Data...)
-			}
-		}
-		c.Templates = slices.DeleteFunc(slices.Clone(c.Templates), func(file *File) bool {
-			return !isNeeded(file) && !bytes.Contains(callers, []byte(path.Base(file.Name)))
-		})
-	}
-	outputs, trace, err := templates.Run(&script)
-	maps.DeleteFunc(outputs, func(name, _ string) bool { return !slices.Contains(names, probe.FileOf(name)) })
-	return probe, outputs, trace, err
 }

@@ -62,11 +62,16 @@ func (Engine) Prepare(release *helm.Release) (*helm.Templates, error) {
 		KubeVersion: *version,
 		APIVersions: release.Cluster.Capabilities(chartutil.DefaultVersionSet),
 	}
-	t := &tree{loaded: map[*chart.File]*helm.Chart{}, enabled: map[*chart.Chart]*helm.Chart{}}
-	root := t.clone(release.Chart)
-	if err := chartutil.ProcessDependenciesWithMerge(root, release.Supplied); err != nil {
+	settled, err := helm.WithSubcharts(release, func(switches map[string]any) (*tree, error) {
+		t := &tree{loaded: map[*chart.File]*helm.Chart{}}
+		t.root = t.clone(release.Chart)
+		return t, chartutil.ProcessDependenciesWithMerge(t.root, switches)
+	})
+	if err != nil {
 		return nil, err
 	}
+	t, root := &tree{loaded: settled.loaded, enabled: map[*chart.Chart]*helm.Chart{}}, &chart.Chart{}
+	copyTree(root, settled.root)
 	options := chartutil.ReleaseOptions{Name: release.Spec.Release, Namespace: release.Namespace, Revision: 1, IsInstall: true}
 	dot, err := chartutil.ToRenderValuesWithSchemaValidation(root, release.Supplied, options, capabilities, true)
 	if err != nil {
@@ -87,6 +92,7 @@ func (Engine) Template(release *helm.Release, templates *helm.Templates, script 
 
 // tree pairs Helm's charts with ours.
 type tree struct {
+	root *chart.Chart
 	// loaded is by a chart's first file, which stays the same in the copies that aliases make.
 	loaded  map[*chart.File]*helm.Chart
 	enabled map[*chart.Chart]*helm.Chart
@@ -101,6 +107,15 @@ func (t *tree) clone(c *helm.Chart) *chart.Chart {
 	cloned.SetDependencies(helm.Each(c.Subcharts, t.clone)...)
 	t.loaded[cloned.Raw[0]] = c
 	return cloned
+}
+
+// copyTree gives a render charts of its own to put templates in. Each keeps the parent that Helm gave it, and so its path.
+func copyTree(to, from *chart.Chart) {
+	*to = *from
+	to.SetDependencies(helm.Each(from.Dependencies(), func(*chart.Chart) *chart.Chart { return &chart.Chart{} })...)
+	for i, subchart := range from.Dependencies() {
+		copyTree(to.Dependencies()[i], subchart)
+	}
 }
 
 // describe returns what Helm has made of a clone.

@@ -71,15 +71,20 @@ func (Engine) Prepare(release *helm.Release) (*helm.Templates, error) {
 	}
 	// Nothing else of the build is passed on, so that output does not depend on how render-ci was compiled.
 	capabilities.HelmVersion.Version = "v" + config.BuiltinHelm4
-	t := &tree{loaded: map[*common.File]*helm.Chart{}, enabled: map[*chart.Chart]*helm.Chart{}}
-	root := t.clone(release.Chart)
-	if api := root.Metadata.APIVersion; api != chart.APIVersionV1 && api != chart.APIVersionV2 { // a subchart may have any
+	settled, err := helm.WithSubcharts(release, func(switches map[string]any) (*tree, error) {
+		t := &tree{loaded: map[*common.File]*helm.Chart{}}
+		t.root = t.clone(release.Chart)
+		return t, chartutil.ProcessDependencies(t.root, switches)
+	})
+	if api := settled.root.Metadata.APIVersion; api != chart.APIVersionV1 && api != chart.APIVersionV2 { // a subchart may have any
 		return nil, diag.Errorf(diag.Position{File: path.Join(release.Chart.Dir, chartutil.ChartfileName)},
 			"Helm 4 renders no chart of apiVersion %q", api).WithFix("write apiVersion: v2")
 	}
-	if err := chartutil.ProcessDependencies(root, release.Supplied); err != nil {
+	if err != nil {
 		return nil, err
 	}
+	t, root := &tree{loaded: settled.loaded, enabled: map[*chart.Chart]*helm.Chart{}}, &chart.Chart{}
+	copyTree(root, settled.root)
 	options := common.ReleaseOptions{Name: release.Spec.Release, Namespace: release.Namespace, Revision: 1, IsInstall: true}
 	dot, err := util.ToRenderValuesWithSchemaValidation(root, release.Supplied, options, capabilities, true)
 	if err != nil {
@@ -130,6 +135,7 @@ func hasClashingFiles(c *helm.Chart) bool {
 
 // tree pairs Helm's charts with ours.
 type tree struct {
+	root *chart.Chart
 	// loaded is by a chart's first file, which stays the same in the copies that aliases make.
 	loaded  map[*common.File]*helm.Chart
 	enabled map[*chart.Chart]*helm.Chart
@@ -144,6 +150,15 @@ func (t *tree) clone(c *helm.Chart) *chart.Chart {
 	cloned.SetDependencies(helm.Each(c.Subcharts, t.clone)...)
 	t.loaded[cloned.Raw[0]] = c
 	return cloned
+}
+
+// copyTree gives a render charts of its own to put templates in. Each keeps the parent that Helm gave it, and so its path.
+func copyTree(to, from *chart.Chart) {
+	*to = *from
+	to.SetDependencies(helm.Each(from.Dependencies(), func(*chart.Chart) *chart.Chart { return &chart.Chart{} })...)
+	for i, subchart := range from.Dependencies() {
+		copyTree(to.Dependencies()[i], subchart)
+	}
 }
 
 // describe returns what Helm has made of a clone.

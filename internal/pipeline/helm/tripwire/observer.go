@@ -1,6 +1,11 @@
 package tripwire
 
-import "reflect"
+import (
+	"reflect"
+	"strings"
+
+	"render-ci/internal/stableyaml"
+)
 
 // Observer watches a real render of unedited templates. It cannot tell where a call stands or whether its
 // result matters, only whether a run with wires has anything to find.
@@ -13,9 +18,10 @@ func (o *Observer) Functions() map[string]any {
 		return map[string]any{}, nil
 	}}
 	observed["mustToYaml"] = mustToYAML
+	written := stableyaml.Memo{}
 	observed["toYaml"] = func(value any) string {
-		text, _ := mustToYAML(value)
-		return text
+		text, _ := written.Marshal(value)
+		return strings.TrimSuffix(text, "\n")
 	}
 	for name, function := range functions {
 		original := reflect.ValueOf(sprigFunctions()[name])

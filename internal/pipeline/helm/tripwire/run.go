@@ -9,6 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/dynamic"
+
+	"render-ci/internal/stableyaml"
 )
 
 // MaxVariants is the most variants that a trace asks for.
@@ -25,6 +27,8 @@ type Script struct {
 	OtherHelm string
 	// Real asks for no stand-ins. All that the run then settles is the order of the keys in YAML.
 	Real bool
+	// Driver, if set, takes over the render.
+	Driver *Driver
 }
 
 // Trace is what ran.
@@ -53,16 +57,19 @@ func union(calls []Call, more ...Call) []Call {
 
 // NewRun begins a render of wired templates. Its errors quote rewritten text: do not show them.
 func NewRun(script Script) *Run {
-	return &Run{script: script, templates: map[string]*Template{}, texts: map[givenText]string{}, counts: map[Call]int{}}
+	run := &Run{script: script, templates: map[string]*Template{}, texts: map[givenText]string{}, counts: map[Call]int{},
+		written: stableyaml.Memo{}}
+	if script.Driver != nil {
+		script.Driver.run = run
+	}
+	return run
 }
 
-// Use returns the text that the engine must run for a template, which is the original if Wire gave nil.
-func (r *Run) Use(template *Template, original []byte) []byte {
-	if template == nil {
-		return original
+// Use connects to the run what Wire gave, whose Text the engine must then run.
+func (r *Run) Use(template *Template) {
+	if template != nil {
+		r.templates[template.name] = template
 	}
-	r.templates[template.name] = template
-	return template.text
 }
 
 // Trace returns what ran.
@@ -80,6 +87,7 @@ type Run struct {
 	script    Script
 	templates map[string]*Template
 	texts     map[givenText]string
+	written   stableyaml.Memo
 	// counts holds how often each call has fired.
 	counts map[Call]int
 	// choices counts the picks among a few options, and mostOptions is the size of the widest.
@@ -95,6 +103,9 @@ type givenText struct {
 
 // lookup answers one that Wire wrote. The chart's own lookups are wired like the rest, so they never get here.
 func (r *Run) lookup(template, call, _, _ string) (map[string]any, error) {
+	if template == "" {
+		return map[string]any{"driver": r.script.Driver}, nil
+	}
 	index, err := strconv.Atoi(call)
 	return map[string]any{"wire": &wire{r, r.templates[template].calls[index]}}, err
 }

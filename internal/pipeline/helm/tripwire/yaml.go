@@ -13,7 +13,7 @@ import (
 // marshal settles the order of keys. Another Helm cannot be made to, so for that one a choice of orders fires.
 func (w *wire) marshal(value any) (string, error) {
 	if w.run.script.OtherHelm == "" {
-		return stableyaml.Marshal(value)
+		return w.run.written.Marshal(value)
 	}
 	texts, err := stableyaml.Texts(value, MaxVariants)
 	if err != nil {

@@ -113,7 +113,7 @@ func try(release *helm.Release, batch []guess) (proved []guess, err error) {
 		}
 		parent[g.keys[len(g.keys)-1]], templates = g.setting, append(templates, g.object.Origin.File)
 	}
-	objects, err := release.ProbeTemplates(values, templates)
+	objects, err := release.TryObjects(values, templates)
 	for _, g := range batch {
 		if slices.ContainsFunc(objects, func(object *manifest.Object) bool {
 			return object.Key() == g.object.Key() && g.holdsIn(object)
