@@ -69,6 +69,7 @@ func TestStatusFollowsTheDisk(t *testing.T) {
 	written := must(d.Text(files[0].Name))
 	for text, want := range map[string]model.Status{
 		strings.ReplaceAll(written, "\n", "\r\n"): model.Current, "\ufeff" + written: model.Current,
+		written[:len(written)-1] + "\r\n": model.Current, strings.Replace(written, "kind", "Kind", 1): model.Stale,
 		written + "\n": model.Stale, written[:len(written)-1]: model.Stale, configMap: model.Stale,
 	} {
 		if err := os.WriteFile(filepath.Join(dir, files[0].Name), []byte(text), 0o600); err != nil {

@@ -6,6 +6,7 @@ import (
 
 	"render-ci/internal/config"
 	"render-ci/internal/manifest"
+	"render-ci/internal/once"
 )
 
 // Reader reads rendered files, on disk or in a commit.
@@ -76,8 +77,7 @@ func (r Reader) read(environment string,
 		} else if !r.IsFlat(name) && !IsRendered(text) {
 			continue
 		}
-		for _, e := range entriesOf(text, name) {
-			objects, err := objectsOf(e)
+		for objects, err := range once.Ahead(entriesOf(text, name), objectsOf) {
 			if err != nil {
 				return nil, nil, err
 			}

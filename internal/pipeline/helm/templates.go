@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"render-ci/internal/manifest"
+	"render-ci/internal/once"
 	"render-ci/internal/pipeline/helm/tripwire"
 )
 
@@ -27,44 +28,26 @@ func (e Execution) Steady() bool { return !e.Failed && len(e.Trace.Fired) == 0 }
 
 // TemplatesFor returns the chart's templates with their calls wired to a run, or as they are if that is nil.
 func (c *Chart) TemplatesFor(run *tripwire.Run) []*File {
+	type key struct {
+		file   *File
+		isReal bool
+	}
 	if run == nil {
 		return c.Templates
 	}
-	type wired struct {
-		file     *File
-		template *tripwire.Template
-	}
-	wire := func(file *File) wired {
-		type key struct {
-			file   *File
-			isReal bool
-		}
-		return Prepared(c, key{file, run.IsReal()}, func() wired {
-			template := tripwire.Wire(c.NameOf(file), string(file.Data), run.IsReal())
-			if template != nil {
-				file = &File{Name: file.Name, Data: template.Text}
-			}
-			return wired{file, template}
-		})
-	}
-	type started struct{ isReal bool }
-	Prepared(c, started{run.IsReal()}, func() bool { // after one edit, another core is idle
-		go func(files []*File) {
-			defer func() { _ = recover() }() // the render meets the same panic
-			for _, file := range slices.Backward(files) {
-				wire(file)
-			}
-		}(c.Templates)
-		return true
-	})
-	return Each(c.Templates, func(file *File) *File {
+	isReal, files := run.IsReal(), make([]*File, 0, len(c.Templates))
+	for wired := range once.Ahead(c.Templates, func(file *File) (*tripwire.Template, error) {
 		if file.Name == driverName { // its lookup is no chart's
-			return file
+			return nil, nil
 		}
-		w := wire(file)
-		run.Use(w.template)
-		return w.file
-	})
+		return Prepared(c, key{file, isReal}, func() *tripwire.Template {
+			return tripwire.Wire(c.NameOf(file), string(file.Data), isReal)
+		}), nil
+	}) {
+		file := c.Templates[len(files)]
+		files = append(files, &File{Name: file.Name, Data: run.Use(wired, file.Data)})
+	}
+	return files
 }
 
 // TemplateInProcess is a built-in engine's Template. Unless something unpredictable is called, the templates run once.

@@ -13,6 +13,7 @@ import (
 	"render-ci/internal/diag"
 	"render-ci/internal/manifest"
 	"render-ci/internal/model"
+	"render-ci/internal/once"
 	"render-ci/internal/source"
 	"render-ci/internal/workspace"
 )
@@ -162,8 +163,10 @@ func (j *Job) ParseFile(name string, parser manifest.Parser) ([]manifest.Parsed,
 // Parse returns the documents that hold objects.
 func (j *Job) Parse(documents []manifest.Document, parser manifest.Parser) ([]manifest.Parsed, error) {
 	var all []manifest.Parsed
-	for _, document := range documents {
-		parsed, err := parser.Parse(document)
+	rest := documents
+	for parsed, err := range once.Ahead(documents, parser.Parse) {
+		document := rest[0]
+		rest = rest[1:]
 		if err != nil {
 			return nil, err
 		}

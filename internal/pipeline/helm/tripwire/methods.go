@@ -186,7 +186,7 @@ func (w *wire) Text(text string) string {
 			template.calls[i] = Call{Function: call.Function, At: w.call.At, Helper: w.call.Helper, InText: action, Kind: call.Kind,
 				offset: w.call.offset}
 		}
-		r.templates[template.name], r.texts[given] = template, string(template.Text)
+		r.templates[template.name], r.texts[given] = template, string(template.text)
 	}
 	return r.texts[given]
 }

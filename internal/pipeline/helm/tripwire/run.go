@@ -65,11 +65,13 @@ func NewRun(script Script) *Run {
 	return run
 }
 
-// Use connects to the run what Wire gave, whose Text the engine must then run.
-func (r *Run) Use(template *Template) {
-	if template != nil {
-		r.templates[template.name] = template
+// Use returns the text that the engine must run for a template, which is the original if Wire gave nil.
+func (r *Run) Use(template *Template, original []byte) []byte {
+	if template == nil {
+		return original
 	}
+	r.templates[template.name] = template
+	return template.text
 }
 
 // Trace returns what ran.

@@ -85,7 +85,7 @@ func (c Call) Cause() Cause { return functions[c.Function].cause }
 // Template is a template's text with its calls wired.
 type Template struct {
 	name  string
-	Text  []byte
+	text  []byte
 	calls []Call
 }
 

@@ -55,10 +55,7 @@ func TestWiredOutputIsHelmsWhenNothingFires(t *testing.T) {
 		}
 		c, values := testChart(t, template)
 		run, file := NewRun(Script{}), c.Templates[0]
-		if wired := Wire(file.Name, template, false); wired != nil {
-			run.Use(wired)
-			file.Data = wired.Text
-		}
+		file.Data = run.Use(Wire(file.Name, template, false), file.Data)
 		got, err := engine.RenderWithClientProvider(c, values, run)
 		trace := run.Trace()
 		const name = "c/templates/a"
@@ -79,8 +76,8 @@ func FuzzWiredTemplatesParse(f *testing.F) {
 		}
 		tree := parse.New("a")
 		tree.Mode = parse.SkipFuncCheck
-		if _, err := tree.Parse(string(template.Text), "", "", map[string]*parse.Tree{}); err != nil {
-			t.Errorf("%s: %v", template.Text, err)
+		if _, err := tree.Parse(string(template.text), "", "", map[string]*parse.Tree{}); err != nil {
+			t.Errorf("%s: %v", template.text, err)
 		}
 	})
 }
