@@ -16,6 +16,9 @@ func TestLargeOverlaysEqualTheRealKustomize(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			s := randomLargeOverlay(t, rand.New(rand.NewPCG(seed, 1)))
+			if seed%3 == 2 {
+				s.pin(oldTools)
+			}
 			s.renderCI("render", "--offline").expect(t, 0)
 			s.expectEqualToReference()
 		})

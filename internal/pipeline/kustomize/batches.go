@@ -50,17 +50,17 @@ type resourceTree struct {
 	documents []*document
 }
 
-// runInBatches gives the objects of runBuiltinKustomize, in another order. Where batches are not certain to, or one
+// runInBatches gives the objects of runWhole, in another order. Where batches are not certain to, or one
 // of them fails, it is that.
 func (b builder) runInBatches(fs *overlayFS, overlay *Overlay) ([]*yaml.RNode, error) {
-	if len(overlay.Inputs) >= fewestToBatch && overlay.treatsObjectsApart() {
+	if len(overlay.Inputs) >= fewestToBatch && b.allowsShortcuts() && overlay.treatsObjectsApart() {
 		if nodes, ok := b.buildBatches(fs, overlay); ok {
 			return nodes, nil
 		} else if err := b.Context.Err(); err != nil {
 			return nil, err
 		}
 	}
-	return b.runBuiltinKustomize(fs, overlay)
+	return b.runWhole(fs, overlay)
 }
 
 func (b builder) buildBatches(fs *overlayFS, overlay *Overlay) (nodes []*yaml.RNode, ok bool) {
@@ -77,7 +77,7 @@ func (b builder) buildBatches(fs *overlayFS, overlay *Overlay) (nodes []*yaml.RN
 	for _, batch := range batches {
 		own := &overlayFS{files: fs.files, served: maps.Clone(fs.served), reads: map[string]int{}, top: fs.top}
 		root.serve(own, batch)
-		results, err := b.runBuiltinKustomize(own, overlay)
+		results, err := b.runWhole(own, overlay)
 		if err != nil || b.Context.Err() != nil {
 			return nil, false
 		}

@@ -28,7 +28,7 @@ const unnamedMark = "render-ci-unnamed-"
 // kustomize several times what all the rest does.
 func (b builder) build(overlay *Overlay) ([]*manifest.Object, error) {
 	defer func(start time.Time) { b.Timings.Kustomize += time.Since(start) }(time.Now())
-	if b.readsBodiesAlike() && !overlay.mayReachIntoCRDs() {
+	if b.allowsShortcuts() && !overlay.mayReachIntoCRDs() {
 		objects, err := b.buildWith(overlay, manifest.Parser{Bodies: b.Bodies, BodyDialect: manifest.Kustomize})
 		if !errors.Is(err, manifest.ErrBodyMoved) {
 			return objects, err
@@ -191,11 +191,7 @@ func kustomizeInput(documents []manifest.Parsed, fromChart bool) ([]byte, error)
 
 func (b builder) runKustomize(overlay *Overlay, fs *overlayFS, bodies *manifest.Bodies) ([]*manifest.Object, error) {
 	fs.reads = map[string]int{}
-	run := b.runInBatches
-	if b.App.Tools.Kustomize.Value != config.BuiltinKustomize {
-		run = b.runExternalKustomize
-	}
-	nodes, err := run(fs, overlay)
+	nodes, err := b.runInBatches(fs, overlay)
 	if err != nil {
 		return nil, err
 	}
@@ -239,6 +235,13 @@ func (o *Overlay) inputOrigins() map[inputKey]string {
 		}
 	}
 	return origins
+}
+
+func (b builder) runWhole(fs *overlayFS, overlay *Overlay) ([]*yaml.RNode, error) {
+	if b.App.Tools.Kustomize.Value != config.BuiltinKustomize {
+		return b.runExternalKustomize(fs, overlay)
+	}
+	return b.runBuiltinKustomize(fs, overlay)
 }
 
 func (b builder) runBuiltinKustomize(fs *overlayFS, overlay *Overlay) ([]*yaml.RNode, error) {

@@ -10,8 +10,8 @@ import (
 
 const crdKind = "CustomResourceDefinition"
 
-// readsBodiesAlike is true from the oldest kustomize that the tests hold to manifest.Kustomize, the reading of a hidden body.
-func (b builder) readsBodiesAlike() bool { return b.App.Tools.Kustomize.AtLeast("5.4.3") }
+// allowsShortcuts is true from the oldest kustomize with which the tests hold hidden CRD bodies and batches to whole builds.
+func (b builder) allowsShortcuts() bool { return b.App.Tools.Kustomize.AtLeast("5.4.3") }
 
 // mayReachIntoCRDs reports whether the build could read or change a CRD's spec.versions.
 // Kustomize's default field specs never go there, so only what a kustomization adds can:
