@@ -3,12 +3,15 @@
 package e2e
 
 import (
+	"errors"
 	"os"
 	"regexp"
+	"strings"
 	"testing"
 )
 
-// In a large repository, the base and the index are copied only as far as they are read. That must show in no report.
+// In a large repository, the base and the index are copied only as far as they are read, and only files that can matter are
+// looked at for edits. That must show in no report.
 func TestUnrelatedFilesChangeNoReport(t *testing.T) {
 	t.Parallel()
 	commit := regexp.MustCompile(`\b[0-9a-f]{7,40}\b`)
@@ -21,7 +24,34 @@ tools: {helm: 3.22.1, kustomize: 5.8.2}
 apps:
   web: {namespace: shop, helm: {chart: ../../charts/web, valueFiles: [../p3/values.yaml]}}
   plain: {namespace: shop, manifests: ["../../plain/**/*.yaml"]}
-environments: {prod: {}}
+environments: {prod: {argocd: {applications: [apps.yaml], repoURLs: [https://example.com/own.git], exclude: [other]}}}
+-- src/deploy/apps.yaml --
+apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata: {name: other, namespace: argocd}
+spec:
+  source: {repoURL: https://example.com/own.git, path: src/p7/other}
+  destination: {name: in-cluster, namespace: shop}
+---
+apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata: {name: notes, namespace: argocd}
+spec:
+  source: {repoURL: https://example.com/own.git, path: notes, targetRevision: main}
+  destination: {name: in-cluster, namespace: shop}
+-- notes/main.jsonnet --
+{apiVersion: 'v1', kind: 'ConfigMap', metadata: {name: 'notes'}, data: {text: importstr '../src/p8/notes.ini'}}
+-- src/p8/notes.ini --
+one
+-- src/p7/other/run.sh --
+-- src/p9/kustomization.yaml --
+configMapGenerator: [{name: a, files: [deep/a.ini]}]
+-- src/p9/deep/a.ini --
+-- unused/Chart.yaml --
+-- unused/files/a.ini --
+-- src/p10/a.libsonnet --
+-- src/p10/edited.go --
+-- src/p10/replaced.go --
 -- src/p3/values.yaml --
 tag: v1
 -- charts/web/Chart.yaml --
@@ -52,6 +82,23 @@ tag: v1
 		run(0, "diff", "--base", "main")
 		s.git("add", "--all")
 		run(0, "check", "--staged")
+
+		// Of these unstaged edits, the first shows in an object, the next is unrelated, and the others are not reviewed.
+		s.commitAll()
+		edited := []string{"src/p8/notes.ini", "src/p10/edited.go",
+			"src/p7/other/run.sh", "src/p9/deep/a.ini", "unused/files/a.ini", "src/p10/a.libsonnet", "src/p11/new/values.yaml"}
+		for _, name := range edited {
+			s.write(name, "two\n")
+		}
+		if err := errors.Join(os.Remove(s.path("src/p10/replaced.go")), os.Symlink("../p9", s.path("src/p10/replaced.go"))); err != nil {
+			t.Fatal(err)
+		}
+		run(0, "diff", "--base", "main")
+		if report := all[len(all)-1]; strings.Count(report, ": not reviewed: ") != 6 || !strings.Contains(report, "+ two") {
+			t.Errorf("with %d unrelated files:\n%s", unrelated, report)
+		}
+		s.git("reset", "--quiet", "--hard")
+		s.git("clean", "--quiet", "--force", "-d")
 
 		// The commit would lack a file that the output needs, and then one whose name is only announced.
 		s.write("plain/new/c.yaml", "{apiVersion: v1, kind: ServiceAccount, metadata: {name: c}}\n")

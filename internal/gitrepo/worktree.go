@@ -6,29 +6,49 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing/filemode"
 )
 
-// Changed returns the paths, from the top, in which the working tree differs from a commit.
-// Files that git does not track yet count, unless it ignores them.
-func (r *Repo) Changed(ctx context.Context, commit string) ([]string, error) {
-	tracked, err := r.paths(ctx, "diff", "--name-only", "--no-renames", "--no-ext-diff", "--no-relative",
-		"--ignore-submodules=dirty", "-z", commit, "--")
-	if err != nil {
-		return nil, err
-	}
-	untracked, err := r.paths(ctx, "ls-files", "-z", "--others", "--exclude-standard")
-	return slices.Compact(slices.Sorted(slices.Values(append(tracked, untracked...)))), err
-}
-
 // Tracked returns the paths, from the top, that are in the index of the working tree at root. Without git there are none.
+// They are shared, and must not be changed.
 func Tracked(ctx context.Context, root string) []string {
 	if _, err := os.Lstat(filepath.Join(root, ".git")); err != nil {
 		return nil
 	}
-	paths, _ := (&Repo{root: root}).paths(ctx, "ls-files", "-z")
+	r := &Repo{root: root}
+	if index := r.readIndex(ctx); index != nil {
+		return index.paths
+	}
+	paths, _ := r.paths(ctx, "ls-files", "-z")
 	return paths
+}
+
+// Committable returns the files and the submodules that a commit would hold, and that are inside a sparse checkout.
+// It is a short cut, and says no unless a hook's variables lead to the usual index, and that has no conflict.
+func Committable(ctx context.Context, root string) (files, submodules []string, ok bool) {
+	index := (&Repo{root: root}).readIndex(ctx)
+	if index == nil || !index.isTheHooks() {
+		return nil, nil, false
+	}
+	files = make([]string, 0, len(index.paths))
+	for i, entry := range index.entries {
+		if entry.mode() == filemode.Submodule {
+			submodules = append(submodules, index.paths[i])
+		} else if entry.flags&(intendedBit|skippedBit) == 0 {
+			files = append(files, index.paths[i])
+		}
+	}
+	return files, submodules, true
+}
+
+func (x *index) isTheHooks() bool {
+	name := os.Getenv("GIT_INDEX_FILE")
+	if name == "" {
+		return os.Getenv("GIT_DIR") == ""
+	}
+	return name == x.name || filepath.Join(x.root, name) == x.name
 }
 
 func (r *Repo) paths(ctx context.Context, args ...string) ([]string, error) {

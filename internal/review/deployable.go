@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"render-ci/internal/gitrepo"
 	"render-ci/internal/manifest"
 	"render-ci/internal/once"
 	"render-ci/internal/pipeline/kustomize"
@@ -20,9 +21,8 @@ var (
 	// hidden is where workflows and the settings of other tools are.
 	hidden    = once.Regexp(`(^|/)\.[^./]`)
 	workflows = once.Regexp(`^\.(github|gitlab|gitea|forgejo|circleci)`)
-	// alwaysDeployable is so by its name alone.
-	alwaysDeployable = once.Regexp(`(?i)(^|/)(kustomization(\.ya?ml)?|Chart\.(yaml|lock)|\.argocd-source.*\.yaml|\.helmignore|` +
-		`\.sourceignore|helmfile.*\.ya?ml|.*\.(jsonnet|libsonnet|gotmpl))$`)
+	// deployersYAML is deployable by its name alone.
+	deployersYAML = once.Regexp(`(?i)(^|/)(\.argocd-source.*\.yaml|helmfile.*\.ya?ml)$`)
 	// chartTests are for a chart's own CI.
 	chartTests   = once.Regexp(`^(ci|tests?|unittests)/`)
 	manifestText = once.Regexp(`(?m)^[\s{,-]*"?apiVersion"?\s*:`)
@@ -32,6 +32,29 @@ var (
 
 // toolKeys mark the YAML of programs that deploy nothing: API descriptions, sites, task runners and CI systems.
 var toolKeys = []string{"openapi", "swagger", "site_name", "tasks", "stages", "steps", "pipelines", "lockfileVersion", "$schema"}
+
+// isAnchor reports whether a file makes a chart or a kustomization of its directory.
+func isAnchor(base string) bool {
+	return isOneOf(base, "Chart.yaml", "kustomization.yaml", "kustomization.yml", "Kustomization")
+}
+
+// isDeployersOwn reports whether a file is deployable by its name alone.
+func isDeployersOwn(base string) bool {
+	return isAnchor(base) || isOneOf(base, "Chart.lock", ".helmignore", ".sourceignore") ||
+		isOneOf(path.Ext(base), ".jsonnet", ".libsonnet", ".gotmpl")
+}
+
+func isOneOf(name string, names ...string) bool {
+	return slices.ContainsFunc(names, func(other string) bool { return len(name) == len(other) && strings.EqualFold(name, other) })
+}
+
+// mayBeDeployable takes in each regular file for which isDeployable can hold though no app names it, and the lock.
+var mayBeDeployable = gitrepo.Interest{
+	File: func(base string) bool {
+		return manifest.IsFileName(base) || isDeployersOwn(base) || path.Ext(base) == ".lock"
+	},
+	Around: isAnchor,
+}
 
 // isDeployable reports whether a deployer could read a file. In doubt it could. named says that an app names it,
 // or a directory above it.
@@ -51,7 +74,7 @@ func isDeployable(files *workspace.Reader, name string, named bool) bool {
 	}
 	switch {
 	case files.Is(workspace.Directory, name), // a submodule or a symlink
-		alwaysDeployable().MatchString(name) && !prose().MatchString(name):
+		(isDeployersOwn(path.Base(name)) || deployersYAML().MatchString(name)) && !prose().MatchString(name):
 		return true
 	case prose().MatchString(name), chartTests().MatchString(inChart) && !named:
 		return false

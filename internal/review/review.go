@@ -37,10 +37,26 @@ func Compare(ctx context.Context, project *run.Project, options Options) (*model
 	}
 	defer base.close()
 
-	r := &reviewer{base: base}
-	if r.listChanges(ctx) != nil {
-		r.certain = append(r.certain, model.Unreviewed{File: project.Workspace.FromRoot("."), Reason: model.GitFailed})
+	changes, gitErr := base.repo.Changes(ctx, base.commit, mayBeDeployable)
+	warnings := slices.Clone(base.warnings)
+	for {
+		r := &reviewer{base: base, skipped: map[string]bool{}}
+		r.noteChanges(changes.Paths, gitErr)
+		result, err := r.run(ctx, request, options)
+		if err != nil || gitErr != nil || changes.IsComplete() {
+			return result, err
+		}
+		// Only a run shows which other files matter. If one of those has an unstaged edit, the review is made again.
+		var added bool
+		if added, gitErr = changes.Include(ctx, r.mattered()); !added && gitErr == nil {
+			return result, nil
+		}
+		base.warnings, base.findings = slices.Clone(warnings), map[string][]model.Finding{}
 	}
+}
+
+func (r *reviewer) run(ctx context.Context, request run.Request, options Options) (*model.Result, error) {
+	base, project := r.base, r.base.head
 	request.Former = base.output
 	request.Visit = func(ctx context.Context, environment *run.Environment) error {
 		r.review(ctx, environment.Config.Name, *environment, true)
@@ -89,6 +105,8 @@ type reviewer struct {
 	failures []model.Problem
 	// certain are unreviewed whatever other environments read.
 	certain []model.Unreviewed
+	// skipped holds what the working tree's apps name that were not rendered.
+	skipped map[string]bool
 }
 
 // review compares an environment. One that is not shown only accounts for the files that it reads.
@@ -103,7 +121,11 @@ func (r *reviewer) review(ctx context.Context, name string, head run.Environment
 	}
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	r.coverage.Add(coverage)
+	if r.coverage.Add(coverage); err == nil {
+		for _, skipped := range c.headSurvey.Skipped {
+			r.skipped[skipped.Pattern] = true
+		}
+	}
 	if shown && err != nil {
 		r.failures = append(r.failures, model.NewProblem(name, "", err))
 	} else if shown {

@@ -16,11 +16,13 @@ import (
 	"render-ci/internal/workspace"
 )
 
-// listChanges notes the changed files, and returns an error if git cannot tell.
-func (r *reviewer) listChanges(ctx context.Context) error {
+// noteChanges sorts the changed files by what they can affect. If git cannot tell which they are, any may have changed.
+func (r *reviewer) noteChanges(changed []string, err error) {
 	project := r.base.head
-	changed, err := r.base.repo.Changed(ctx, r.base.commit)
 	r.changed, r.mayMatter = map[string]bool{}, err != nil || len(changed) > 0
+	if err != nil {
+		r.certain = append(r.certain, model.Unreviewed{File: project.Workspace.FromRoot("."), Reason: model.GitFailed})
+	}
 	for _, path := range changed {
 		name := project.Workspace.FromRoot(path)
 		if name == project.Config.File || name == r.base.configName {
@@ -32,7 +34,34 @@ func (r *reviewer) listChanges(ctx context.Context) error {
 			r.changed[name], r.hasDeletions = err == nil, r.hasDeletions || err != nil
 		}
 	}
-	return err
+}
+
+// mattered returns a test of whether a path, from the top, is one that the run has looked at, or that a skipped app may name.
+// Case is ignored, as some file systems do.
+func (r *reviewer) mattered() func(string) bool {
+	files := r.base.head.Workspace
+	looked, named := map[string]bool{}, map[string]bool{}
+	seen, _ := files.Seen()
+	for _, abs := range seen {
+		looked[strings.ToLower(path.Join(files.Prefix(), files.Name(abs)))] = true
+	}
+	for pattern := range r.skipped {
+		if wild := strings.IndexAny(pattern, `*?[\`); wild >= 0 {
+			pattern = path.Dir(pattern[:wild])
+		}
+		if strings.Trim(pattern, "./") == "" { // a * here matches ".." too
+			return func(string) bool { return true }
+		}
+		named[path.Join(files.Prefix(), pattern)] = true
+	}
+	return func(name string) bool {
+		for dir := name; len(named) > 0 && dir != ""; dir = dir[:max(0, strings.LastIndexByte(dir, '/'))] {
+			if named[dir] {
+				return true
+			}
+		}
+		return looked[strings.ToLower(name)]
+	}
 }
 
 // coverageOf says which changed files a comparison has shown the effect of, and which belong to apps that it skipped.

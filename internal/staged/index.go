@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"render-ci/internal/diag"
+	"render-ci/internal/gitrepo"
 	"render-ci/internal/workspace"
 )
 
@@ -41,6 +42,9 @@ func (i index) gitOn(ctx context.Context, input string, args ...string) ([]strin
 
 // refuseConflicts fails if nothing could be committed, wherever the conflict is.
 func (i index) refuseConflicts(ctx context.Context) error {
+	if _, _, ok := gitrepo.Committable(ctx, i.root); ok {
+		return nil
+	}
 	entries, err := i.git(ctx, "ls-files", "-z", "--unmerged")
 	if len(entries) > 0 {
 		_, name, _ := strings.Cut(entries[0], "\t")
@@ -155,24 +159,14 @@ func noticed(paths []string, files *workspace.Workspace, outputDir string) []str
 // export writes what a commit would hold into dir, with the line ends that a checkout in CI gives it.
 // In a large repository it leaves that until each directory is read.
 func (i index) export(ctx context.Context, dir string) (*workspace.Sparse, error) {
-	entries, err := i.git(ctx, "ls-files", "-z", "-t", "--stage")
+	paths, submodules, err := i.committable(ctx)
 	if err != nil {
 		return nil, err
 	}
-	intended, err := i.intended(ctx, entries)
-	if err != nil {
-		return nil, err
-	}
-	var paths []string
-	for _, entry := range entries {
-		switch description, name, _ := strings.Cut(entry, "\t"); {
-		case strings.HasPrefix(description[2:], "160000 "): // a submodule is taken as it is checked out
-			if err := os.CopyFS(filepath.Join(dir, name), os.DirFS(filepath.Join(i.root, name))); err != nil &&
-				!errors.Is(err, os.ErrNotExist) {
-				return nil, err
-			}
-		case description[0] != 'S' && !slices.Contains(intended, name): // S is outside a sparse checkout
-			paths = append(paths, name)
+	for _, name := range submodules { // each is taken as it is checked out
+		if err := os.CopyFS(filepath.Join(dir, name), os.DirFS(filepath.Join(i.root, name))); err != nil &&
+			!errors.Is(err, os.ErrNotExist) {
+			return nil, err
 		}
 	}
 	sparse, err := workspace.NewSparse(dir, paths, func(indexes []int) error {
@@ -185,6 +179,27 @@ func (i index) export(ctx context.Context, dir string) (*workspace.Sparse, error
 		return err
 	})
 	return sparse, errors.Join(err, i.link(ctx, dir))
+}
+
+// committable is gitrepo.Committable for any index.
+func (i index) committable(ctx context.Context) (files, submodules []string, _ error) {
+	if files, submodules, ok := gitrepo.Committable(ctx, i.root); ok {
+		return files, submodules, nil
+	}
+	entries, err := i.git(ctx, "ls-files", "-z", "-t", "--stage")
+	if err != nil {
+		return nil, nil, err
+	}
+	intended, err := i.intended(ctx, entries)
+	for _, entry := range entries {
+		switch description, name, _ := strings.Cut(entry, "\t"); {
+		case strings.HasPrefix(description[2:], "160000 "):
+			submodules = append(submodules, name)
+		case description[0] != 'S' && !slices.Contains(intended, name): // S is outside a sparse checkout
+			files = append(files, name)
+		}
+	}
+	return files, submodules, err
 }
 
 // intended returns the entries that `git add -N` has left, which are empty and never committed.
