@@ -3,6 +3,8 @@ package frontend
 
 import (
 	"context"
+	"slices"
+	"sync"
 	"time"
 
 	"render-ci/internal/config"
@@ -80,14 +82,44 @@ type Survey struct {
 	// Rest holds the other files that Definitions came from, each with a text that stands for all else in it.
 	Rest    map[string]string
 	Skipped []Skipped
+
+	// Common holds more files for Read and Rest. In Others is what the definitions name that are left out of Definitions.
+	Common, Others []*Common
+	// LeftOut, unless nil, returns those definitions that have one of some names. Each of them is Elsewhere.
+	LeftOut func(names map[string]bool) Survey
+}
+
+// Common is a part of the survey of many environments. They have the same pointer, so that it need be gone through only once.
+type Common struct{ Survey func() Survey }
+
+// NewCommon puts off the work until a review asks.
+func NewCommon(survey func() Survey) *Common { return &Common{sync.OnceValue(survey)} }
+
+// Include adds the definitions that were left out and have one of some names.
+func (s *Survey) Include(names map[string]bool) {
+	if s.LeftOut != nil {
+		more := s.LeftOut(names)
+		s.Definitions, s.Skipped = append(s.Definitions, more.Definitions...), append(s.Skipped, more.Skipped...)
+	}
+}
+
+// ApplicationsIn returns the names of the Applications among some objects.
+func ApplicationsIn(objects ...[]*manifest.Object) map[string]bool {
+	names := map[string]bool{}
+	for _, object := range slices.Concat(objects...) {
+		if object.IsApplication() {
+			names[object.Name] = true
+		}
+	}
+	return names
 }
 
 // Skipped is a file, a directory or a glob that an app names which was not rendered.
 type Skipped struct {
 	Pattern string
 	Reason  model.Neglect
-	// App is the Label of its definition, if it has one.
-	App string
+	// App is the Label of its definition, if it has one. In Others, Name is that definition's.
+	App, Name string
 }
 
 // Definition is an object that tells the deployer what to deploy, such as an Application.

@@ -32,6 +32,20 @@ func (i index[T]) find(id manifest.ID) (value T, found bool) {
 	return value, found
 }
 
+// alignSurveys has both sides describe each Application that one of them does, or that is among the objects. One that both
+// leave out is another environment's to show.
+func (c *comparison) alignSurveys(committed []*manifest.Object) {
+	names := frontend.ApplicationsIn(committed, c.base.Objects, c.head.Objects)
+	for _, definition := range slices.Concat(c.baseSurvey.Definitions, c.headSurvey.Definitions) {
+		names[definition.Name] = true
+	}
+	for _, failure := range c.base.Errors {
+		names[failure.App] = true
+	}
+	c.baseSurvey.Include(names)
+	c.headSurvey.Include(names)
+}
+
 // withDefinitions adds a survey's definitions, unless they are among the objects already. Of namesakes it takes this
 // environment's own. One that differs and is no other environment's either is left as the unseen rest of its file.
 func withDefinitions(objects []*manifest.Object, survey *frontend.Survey) []*manifest.Object {

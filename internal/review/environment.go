@@ -29,7 +29,7 @@ type comparison struct {
 
 // compare finds what the branch changes in an environment.
 func (r *reviewer) compare(ctx context.Context, name string, head run.Environment) (*comparison, error) {
-	c := &comparison{name: name, head: &head, base: &run.Environment{}, headSurvey: head.Survey()}
+	c := &comparison{name: name, head: &head, base: &run.Environment{}, headSurvey: head.SurveyWith(r.changedPart)}
 	committed, copies, err := r.base.committed(ctx, name, &head)
 	if err != nil {
 		return nil, err
@@ -39,7 +39,7 @@ func (r *reviewer) compare(ctx context.Context, name string, head run.Environmen
 	needed := !isCommitted || (r.mayMatter && (len(c.headSurvey.Definitions) > 0 || r.mayLeaveOut(name)))
 	if needed || r.hasDeletions || r.configChanged || !slices.Equal(committed, head.Objects) || r.mayHaveCauses(c) {
 		if rendered, err := r.base.render(ctx, name); err == nil {
-			c.base, c.baseSurvey = rendered, rendered.Survey()
+			c.base, c.baseSurvey = rendered, rendered.SurveyWith(r.changedPart)
 		} else if needed {
 			return nil, err
 		} else {
@@ -47,8 +47,9 @@ func (r *reviewer) compare(ctx context.Context, name string, head run.Environmen
 			r.base.warn(r.base.problem(model.NewProblem(name, "", err), "the sources cannot be read, so all changes count as new"))
 		}
 	} else {
-		c.base, c.baseSurvey = c.head, c.head.Survey()
+		c.base, c.baseSurvey = c.head, c.head.SurveyWith(r.changedPart)
 	}
+	c.alignSurveys(committed)
 
 	before, placed := c.base.Objects, slices.Concat(committed, copies)
 	if !isCommitted && c.base.Config != nil {

@@ -9,7 +9,9 @@ import (
 	"strings"
 	"sync"
 
+	"render-ci/internal/frontend"
 	"render-ci/internal/model"
+	"render-ci/internal/once"
 	"render-ci/internal/run"
 	"render-ci/internal/upgrade"
 )
@@ -40,7 +42,8 @@ func Compare(ctx context.Context, project *run.Project, options Options) (*model
 	changes, gitErr := base.repo.Changes(ctx, base.commit, mayBeDeployable)
 	warnings := slices.Clone(base.warnings)
 	for {
-		r := &reviewer{base: base, skipped: map[string]bool{}}
+		r := &reviewer{base: base, below: map[string][]string{}, skipped: map[string]bool{},
+			pending: map[othersKey][]frontend.Skipped{}}
 		r.noteChanges(changes.Paths, gitErr)
 		result, err := r.run(ctx, request, options)
 		if err != nil || gitErr != nil || changes.IsComplete() {
@@ -93,6 +96,10 @@ type reviewer struct {
 	base *base
 	// changed holds the changed files by workspace name, and whether each still exists.
 	changed map[string]bool
+	// below holds the changed files at or under each name, and matches those that each glob covers.
+	below   map[string][]string
+	matches once.Map[string, []string]
+	parts   once.Map[*frontend.Common, frontend.Survey]
 	// These say what has changed, and so whether the base's sources must be rendered.
 	mayMatter, hasDeletions, configChanged, pinsChanged bool
 
@@ -105,8 +112,9 @@ type reviewer struct {
 	failures []model.Problem
 	// certain are unreviewed whatever other environments read.
 	certain []model.Unreviewed
-	// skipped holds what the working tree's apps name that were not rendered.
+	// skipped holds what apps name that were not rendered. pending is what no environment has left out yet.
 	skipped map[string]bool
+	pending map[othersKey][]frontend.Skipped
 }
 
 // review compares an environment. One that is not shown only accounts for the files that it reads.
@@ -121,11 +129,7 @@ func (r *reviewer) review(ctx context.Context, name string, head run.Environment
 	}
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	if r.coverage.Add(coverage); err == nil {
-		for _, skipped := range c.headSurvey.Skipped {
-			r.skipped[skipped.Pattern] = true
-		}
-	}
+	r.coverage.Add(coverage)
 	if shown && err != nil {
 		r.failures = append(r.failures, model.NewProblem(name, "", err))
 	} else if shown {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"render-ci/internal/frontend"
 	"render-ci/internal/manifest"
 	"render-ci/internal/model"
 	"render-ci/internal/once"
@@ -32,6 +33,9 @@ func (r *reviewer) noteChanges(changed []string, err error) {
 		} else if !project.Config.Ignores(name) {
 			_, err := os.Lstat(project.Workspace.Abs(name))
 			r.changed[name], r.hasDeletions = err == nil, r.hasDeletions || err != nil
+			for dir := range parentsOf(name) {
+				r.below[dir] = append(r.below[dir], name)
+			}
 		}
 	}
 }
@@ -64,6 +68,61 @@ func (r *reviewer) mattered() func(string) bool {
 	}
 }
 
+// changedPart cuts down what many environments have read to what bears on a changed file.
+func (r *reviewer) changedPart(common *frontend.Common) frontend.Survey {
+	part, _ := r.parts.Get(common, func() (frontend.Survey, error) {
+		all, files := common.Survey(), r.base.head.Workspace.Reader()
+		part := frontend.Survey{Read: maps.Clone(all.Read), Rest: maps.Clone(all.Rest)}
+		maps.DeleteFunc(part.Rest, func(name, _ string) bool { return !r.differs(name) })
+		maps.DeleteFunc(part.Read, func(name string, _ bool) bool {
+			return !slices.ContainsFunc(slices.Collect(maps.Keys(withLinks(map[string]bool{name: true}, files))), r.differs)
+		})
+		return part, nil
+	})
+	return part
+}
+
+func (r *reviewer) differs(name string) bool {
+	_, differs := r.changed[name]
+	return differs
+}
+
+// othersKey is a part of the surveys of one side.
+type othersKey struct {
+	*frontend.Common
+	onBase bool
+}
+
+// skippedIn returns what a survey has skipped. The Applications of other environments give the same doubts wherever they
+// are left out, so each is there only the first time.
+func (r *reviewer) skippedIn(survey frontend.Survey, onBase bool) []frontend.Skipped {
+	skipped, described := slices.Clone(survey.Skipped), map[string]bool{}
+	for _, definition := range survey.Definitions {
+		described[definition.Name] = described[definition.Name] || definition.Kind == "Application"
+	}
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	for _, others := range survey.Others {
+		key := othersKey{others, onBase}
+		pending, isKnown := r.pending[key]
+		if !isKnown {
+			pending = others.Survey().Skipped
+		}
+		r.pending[key] = nil
+		for _, s := range pending {
+			if described[s.Name] {
+				r.pending[key] = append(r.pending[key], s)
+			} else {
+				skipped = append(skipped, s)
+			}
+		}
+	}
+	for _, s := range skipped {
+		r.skipped[s.Pattern] = true
+	}
+	return skipped
+}
+
 // coverageOf says which changed files a comparison has shown the effect of, and which belong to apps that it skipped.
 func (r *reviewer) coverageOf(c *comparison) model.Coverage {
 	coverage, files := model.Coverage{Doubts: c.doubts}, r.base.head.Workspace.Reader()
@@ -72,30 +131,50 @@ func (r *reviewer) coverageOf(c *comparison) model.Coverage {
 			coverage.Rendered = append(coverage.Rendered, definition.Label())
 		}
 	}
-	read, readOnBase := withLinks(c.headSurvey.Read, files), withLinks(c.baseSurvey.Read, files)
-	for _, name := range slices.Sorted(maps.Keys(r.changed)) {
-		exists, skipped := r.changed[name], c.headSurvey.Skipped
-		rest, isPartly := c.headSurvey.Rest[name]
-		restOnBase, wasPartly := c.baseSurvey.Rest[name]
-		isRead := read[name] || (isPartly && rest == restOnBase)
-		if !exists {
-			isRead, skipped = readOnBase[name] || (wasPartly && restOnBase == ""), slices.Concat(skipped, c.baseSurvey.Skipped)
+	// The base speaks only for the files that are gone.
+	for i, survey := range []frontend.Survey{c.headSurvey, c.baseSurvey} {
+		onBase := i > 0
+		if onBase && !r.hasDeletions {
+			break
 		}
-		for _, s := range skipped {
-			switch covers, surely := r.covers(s.Pattern, name); {
-			case covers && !exists && s.Reason == model.AppFailed && len(c.head.Errors) == 0:
-				isRead = true // the branch mends that app
-			case covers && r.isDeployable(name, true):
-				if coverage.Doubts = append(coverage.Doubts, model.Doubt{File: name, Reason: s.Reason}); surely && s.App != "" {
-					coverage.Doubts = append(coverage.Doubts, model.Doubt{File: name, Reason: s.Reason, App: s.App})
+		read := withLinks(survey.Read, files)
+		for name, rest := range survey.Rest {
+			read[name] = read[name] || (onBase && rest == "") || (!onBase && rest == c.baseSurvey.Rest[name])
+		}
+		for name, isRead := range read {
+			if exists, differs := r.changed[name]; isRead && differs && exists != onBase {
+				coverage.Read = append(coverage.Read, name)
+			}
+		}
+		for _, s := range r.skippedIn(survey, onBase) {
+			for _, name := range r.mayCover(s.Pattern) {
+				switch covers, surely := r.covers(s.Pattern, name); {
+				case !covers || (onBase && r.changed[name]):
+				case !r.changed[name] && s.Reason == model.AppFailed && len(c.head.Errors) == 0:
+					coverage.Read = append(coverage.Read, name) // the branch mends that app
+				case r.isDeployable(name, true):
+					if coverage.Doubts = append(coverage.Doubts, model.Doubt{File: name, Reason: s.Reason}); surely && s.App != "" {
+						coverage.Doubts = append(coverage.Doubts, model.Doubt{File: name, Reason: s.Reason, App: s.App})
+					}
 				}
 			}
 		}
-		if isRead {
-			coverage.Read = append(coverage.Read, name)
-		}
 	}
 	return coverage
+}
+
+// mayCover returns at least the changed files that a pattern covers.
+func (r *reviewer) mayCover(pattern string) []string {
+	if pattern != "" && model.GlobFor(pattern) == pattern {
+		return r.below[pattern]
+	}
+	names, _ := r.matches.Get(pattern, func() ([]string, error) {
+		return slices.DeleteFunc(slices.Collect(maps.Keys(r.changed)), func(name string) bool {
+			covers, _ := r.covers(pattern, name)
+			return !covers
+		}), nil
+	})
+	return names
 }
 
 // covers reports whether a file is at or below what a skipped app names, and whether that app surely reads it.

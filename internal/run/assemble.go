@@ -126,10 +126,8 @@ func (r *environmentRun) planDeploy(objects []*manifest.Object) (kept, deployers
 	plan := deploy.Plan{Environment: environment, Apps: r.Apps, PathOf: func(app string) string {
 		return path.Join(r.Workspace.Prefix(), r.Output.AppDir(environment.Name, app))
 	}}
-	for _, found := range r.found {
-		if found.Survey != nil {
-			plan.Definitions = append(plan.Definitions, found.Survey().Definitions...)
-		}
+	for _, survey := range r.surveys(objects) {
+		plan.Definitions = append(plan.Definitions, survey.Definitions...)
 	}
 	kept, stranded := plan.WithoutDefinitions(objects, r.appsOf(objects))
 	plan.ApplyLargeCRDsOnTheServer(kept)

@@ -13,14 +13,29 @@ import (
 
 // Survey says what an environment was made from, and what it passed over.
 func (e *Environment) Survey() frontend.Survey {
+	return e.SurveyWith(func(common *frontend.Common) frontend.Survey { return common.Survey() })
+}
+
+// SurveyWith is Survey, with only some part of the files that many environments have in common.
+func (e *Environment) SurveyWith(part func(*frontend.Common) frontend.Survey) frontend.Survey {
 	all := frontend.Survey{Read: map[string]bool{}, Rest: map[string]string{}}
-	for _, found := range e.found {
-		if found.Survey != nil {
-			survey := found.Survey()
-			all.Definitions = append(all.Definitions, survey.Definitions...)
-			maps.Copy(all.Read, survey.Read)
-			maps.Copy(all.Rest, survey.Rest)
-			all.Skipped = append(all.Skipped, survey.Skipped...)
+	var objects [][]*manifest.Object
+	for _, checked := range e.checked {
+		if checked != nil {
+			objects = append(objects, checked.Objects)
+		}
+	}
+	for _, survey := range e.surveys(objects...) {
+		for _, common := range survey.Common {
+			maps.Copy(all.Read, part(common).Read)
+			maps.Copy(all.Rest, part(common).Rest)
+		}
+		all.Definitions = append(all.Definitions, survey.Definitions...)
+		maps.Copy(all.Read, survey.Read)
+		maps.Copy(all.Rest, survey.Rest)
+		all.Skipped, all.Others = append(all.Skipped, survey.Skipped...), append(all.Others, survey.Others...)
+		if survey.LeftOut != nil { // only Argo CD's leaves any out
+			all.LeftOut = survey.LeftOut
 		}
 	}
 	for _, name := range e.failedFiles {
@@ -55,6 +70,18 @@ func (e *Environment) Survey() frontend.Survey {
 		}
 	}
 	return all
+}
+
+// surveys returns those of the front ends, and leaves out no definition that is among some objects.
+func (e *Environment) surveys(objects ...[]*manifest.Object) (surveys []frontend.Survey) {
+	for _, found := range e.found {
+		if found.Survey != nil {
+			survey := found.Survey()
+			survey.Include(frontend.ApplicationsIn(objects...))
+			surveys = append(surveys, survey)
+		}
+	}
+	return surveys
 }
 
 // Lacks reports whether an error may be why the environment has no objects of an app.

@@ -43,6 +43,9 @@ type application struct {
 	// patched is set after a templatePatch, whose keys match in any case.
 	patched bool
 
+	// written is its object, if it is one of a series.
+	written *manifest.Object
+
 	generating sync.Once
 	generated  *manifest.Object
 }

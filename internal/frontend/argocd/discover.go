@@ -20,10 +20,15 @@ import (
 // Frontend implements frontend.Frontend for an environment's argocd key. It keeps what the environments of one project share.
 type Frontend struct {
 	expansions once.Map[expansionKey, expanded]
+	listings   once.Map[listingKey, *listing]
 	clusters   once.Map[*config.ArgoCDCluster, clusterIndex]
 	// mentions says of a source's path whether Applications are written there. tracked is by checkout.
 	mentions once.Map[string, bool]
 	tracked  once.Map[string, []string]
+
+	// peers are the environments, by their roots.
+	peers    map[string][]*config.ArgoCD
+	grouping sync.Once
 }
 
 var deployer = &model.Deployer{
@@ -53,8 +58,8 @@ type walk struct {
 	parsed map[string][]*manifest.Object
 	// fromConfigApps are the Applications and ApplicationSets that apps of the config render.
 	fromConfigApps []*manifest.Object
-	// listed are the files that the config's patterns match.
-	listed []string
+	// common are the files that were read on behalf of all environments.
+	common []*frontend.Common
 	met    []met
 
 	mutex sync.Mutex // guards pinned, parameterFiles, and the errors and warnings of found
@@ -64,8 +69,9 @@ type walk struct {
 	found          frontend.Found
 }
 
-// sighting is an Application or ApplicationSet, and how it was reached.
+// sighting is an Application or ApplicationSet, and how it was reached. Or else it has only a series.
 type sighting struct {
+	series *series
 	object *manifest.Object
 	// written is the object as its file has it, with lines, or nil if a template made it.
 	written   *manifest.Object
@@ -128,19 +134,21 @@ func (w *walk) warn(warning *diag.Error) {
 
 // takeUp returns the Applications that a sighting stands for, and that are still to be rendered.
 func (w *walk) takeUp(from sighting) []*node {
-	object, at := from.object, place{file: from.object.Origin.File}
-	if from.written != nil {
-		at.written = from.written.Head()
+	if from.series != nil {
+		if from.series.inUsualNamespace {
+			w.ownNamespace = cmp.Or(w.ownNamespace, usualNamespace)
+		}
+		return w.takeFrom(met{sighting: from, family: from.series.family})
 	}
+	object, at := from.object, from.place()
 	if object.Namespace == usualNamespace {
 		w.ownNamespace = cmp.Or(w.ownNamespace, usualNamespace)
 	}
 	if matchesAny(w.argo.Exclude, object.Name) {
 		w.found.Claimed[object.Name] = true
-		excluded := met{sighting: from, ancestors: from.ancestors}
+		excluded := met{from, &family{}, from.ancestors}
 		if object.Kind == applicationKind { // a set may have been excluded because it cannot be expanded
-			one, _, _ := w.familyOf(from, at)
-			excluded.applications = one.applications
+			excluded.family, _, _ = w.familyOf(from, at)
 		}
 		w.met = append(w.met, excluded)
 		return nil
@@ -156,10 +164,24 @@ func (w *walk) takeUp(from sighting) []*node {
 	if err != nil {
 		w.fail(object.Name, err, at.at())
 	}
-	w.met = append(w.met, met{from, family.applications, ancestors})
-	var nodes []*node
-	for _, application := range w.wanted(family, ancestors) {
-		n := &node{application: application, from: from, ancestors: ancestors, selected: w.selects(application, ancestors)}
+	return w.takeFrom(met{from, family, ancestors})
+}
+
+func (s sighting) place() place {
+	at := place{file: s.object.Origin.File}
+	if s.written != nil {
+		at.written = s.written.Head()
+	}
+	return at
+}
+
+func (w *walk) takeFrom(m met) (nodes []*node) {
+	w.met = append(w.met, m)
+	for _, application := range w.wanted(m.family, m.ancestors) {
+		n := &node{application: application, from: m.sighting, ancestors: m.ancestors, selected: w.selects(application, m.ancestors)}
+		if m.series != nil {
+			n.from = sighting{object: application.written, written: application.written}
+		}
 		name := application.Metadata.Name
 		if isNew, err := w.register(n); err != nil {
 			w.fail(name, err, application.place.key("metadata", "name").at())

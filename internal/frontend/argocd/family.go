@@ -11,12 +11,13 @@ import (
 	"render-ci/internal/config"
 	"render-ci/internal/diag"
 	"render-ci/internal/frontend"
+	"render-ci/internal/manifest"
 	"render-ci/internal/model"
 	"render-ci/internal/once"
 )
 
-// family is what an Application or ApplicationSet stands for. The environments of a fleet all come across one set and
-// each take a few of its Applications, so a family is made once, and no environment goes through all of it.
+// family is what an Application, an ApplicationSet or a series stands for. The environments of a fleet all come across one
+// and each take a few of its Applications, so a family is made once, and no environment goes through all of it.
 type family struct {
 	applications []*application
 	offer        *frontend.Offer
@@ -26,6 +27,14 @@ type family struct {
 	// excluded is by the patterns of argocd.exclude, and parents by the namespace that Argo CD runs in.
 	excluded once.Map[string, []int]
 	parents  once.Map[string, *parents]
+	// clusters are those by which destinations are known.
+	clusters *config.ArgoCDCluster
+
+	// unselected is by the roots and the ancestors, and others by the pinned revisions.
+	unselected once.Map[string, []int]
+	others     once.Map[string, *frontend.Common]
+	searching  sync.Once
+	secretive  []int
 }
 
 // parents are the Applications that may hold others. That is found out only for one that some environment does not select.
@@ -35,7 +44,8 @@ type parents struct {
 }
 
 func (w *walk) newFamily(applications []*application) *family {
-	f := &family{applications: applications, offer: &frontend.Offer{Warnings: map[string]*diag.Error{}}}
+	f := &family{applications: applications, clusters: clustersKey(w.argo),
+		offer: &frontend.Offer{Warnings: map[string]*diag.Error{}}}
 	by := &f.by
 	by.destination, by.name, by.namespace, by.label = map[string][]int{}, map[string][]int{}, map[string][]int{}, map[string][]int{}
 	for i, a := range applications {
@@ -103,6 +113,16 @@ func (f *family) candidates(selection config.Selection, ancestors lineage) []int
 	return slices.MinFunc(narrowed, func(a, b []int) int { return len(a) - len(b) })
 }
 
+// selection returns the Applications that the environment selects.
+func (w *walk) selection(f *family, ancestors lineage) []int {
+	narrowing := w.argo.Select
+	if f.clusters != clustersKey(w.argo) {
+		narrowing.Destinations = nil
+	}
+	candidates := slices.Compact(slices.Sorted(slices.Values(f.candidates(narrowing, ancestors))))
+	return slices.DeleteFunc(candidates, func(i int) bool { return !w.selects(f.applications[i], ancestors) })
+}
+
 // wanted returns, in their order, the Applications of a family that the environment selects or has to look into.
 // It notes those that it claims.
 func (w *walk) wanted(f *family, ancestors lineage) (wanted []*application) {
@@ -112,10 +132,8 @@ func (w *walk) wanted(f *family, ancestors lineage) (wanted []*application) {
 	})
 	// passed says, of those that need no looking into, whether they are selected.
 	passed := map[int]bool{}
-	for _, i := range f.candidates(w.argo.Select, ancestors) {
-		if w.selects(f.applications[i], ancestors) {
-			passed[i] = true
-		}
+	for _, i := range w.selection(f, ancestors) {
+		passed[i] = true
 	}
 	for _, i := range excluded {
 		passed[i] = false
@@ -166,7 +184,7 @@ type expanded struct {
 	warnings       []diag.Error
 	unordered      []model.Finding
 	pinned         map[string]bool
-	parameterFiles []string
+	parameterFiles *frontend.Common
 }
 
 // expandOnce returns the family of a set, which the first environment to ask for it makes.
@@ -178,19 +196,21 @@ func (w *walk) expandOnce(data []byte, set *applicationSet, from sighting, at pl
 		applications, err := own.expand(set, from.object, at)
 		own.mutex.Lock() // an abandoned expansion may still be at work
 		defer own.mutex.Unlock()
+		read := own.parameterFiles
 		return expanded{w.newFamily(applications), own.found.Warnings, own.found.Unordered, maps.Clone(own.pinned),
-			own.parameterFiles}, err
+			frontend.NewCommon(func() frontend.Survey { return frontend.Survey{Read: setOf(read)} })}, err
 	})
 	w.found.Warnings = append(w.found.Warnings, result.warnings...)
 	w.found.Unordered = append(w.found.Unordered, result.unordered...)
-	w.parameterFiles = append(w.parameterFiles, result.parameterFiles...)
+	w.common = append(w.common, result.parameterFiles)
 	maps.Copy(w.pinned, result.pinned)
 	return result.family, err
 }
 
 // forAll returns a walk for work that is done on behalf of every environment.
 func (w *walk) forAll() *walk {
-	own := &walk{Request: w.Request, ctx: w.ctx, argo: w.argo, shared: w.shared, pinned: map[string]bool{}}
+	own := &walk{Request: w.Request, ctx: w.ctx, argo: w.argo, shared: w.shared, pinned: map[string]bool{},
+		parsed: map[string][]*manifest.Object{}, found: frontend.Found{Errors: map[string][]*diag.Error{}}}
 	own.Files = w.SharedFiles
 	return own
 }

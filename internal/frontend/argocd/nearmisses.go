@@ -7,7 +7,6 @@ import (
 
 	"render-ci/internal/diag"
 	"render-ci/internal/manifest"
-	"render-ci/internal/model"
 )
 
 // warnOfMisspeltKinds points out a file's documents that are passed over though meant as Applications.
@@ -30,22 +29,27 @@ func (w *walk) warnOfMisspeltKinds(name string) {
 	}
 }
 
-// warnOfOtherExtension points out Applications that a pattern misses only by .yml against .yaml.
-// Argo CD takes both, so they are likely to be deployed unchecked. Call it once every pattern is read.
-func (w *walk) warnOfOtherExtension(patterns []model.Setting) {
-	for _, pattern := range patterns {
-		stem, extension := strings.TrimSuffix(pattern.Value, path.Ext(pattern.Value)), path.Ext(pattern.Value)
-		other := map[string]string{".yaml": ".yml", ".yml": ".yaml"}[extension]
-		if other == "" || !strings.HasSuffix(stem, "*") {
-			continue
-		}
-		names, _ := w.Files.Glob(stem + other) // the pattern itself has been reported
-		for _, name := range slices.DeleteFunc(names, w.isOutput) {
-			if _, taken := w.parsed[name]; taken {
+// withOtherExtension returns the files that a pattern misses only by .yml against .yaml.
+func (w *walk) withOtherExtension(pattern string) []string {
+	stem, extension := strings.TrimSuffix(pattern, path.Ext(pattern)), path.Ext(pattern)
+	other := map[string]string{".yaml": ".yml", ".yml": ".yaml"}[extension]
+	if other == "" || !strings.HasSuffix(stem, "*") {
+		return nil
+	}
+	names, _ := w.Files.Glob(stem + other) // the pattern itself has been reported
+	return slices.DeleteFunc(names, w.isOutput)
+}
+
+// warnOfOtherExtension points out Applications in such files. Argo CD takes both, so they are likely to be deployed unchecked.
+func (w *walk) warnOfOtherExtension(listings []*listing) {
+	for _, listed := range listings {
+		for _, name := range listed.missed {
+			if _, taken := w.parsed[name]; taken || slices.ContainsFunc(listings, func(l *listing) bool { return l.parsed[name] }) {
 				continue
 			}
 			if objects, _ := w.readFile(name); len(objects) > 0 {
-				w.warn(diag.Errorf(objects[0].Origin, "%s is not rendered, as %s takes no %s file", objects[0].ID, pattern.Value, other).
+				w.warn(diag.Errorf(objects[0].Origin, "%s is not rendered, as %s takes no %s file",
+					objects[0].ID, listed.pattern, path.Ext(name)).
 					WithFix("rename the file, or end the pattern in .{yaml,yml}"))
 			}
 		}

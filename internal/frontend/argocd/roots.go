@@ -9,7 +9,6 @@ import (
 	"render-ci/internal/manifest"
 	"render-ci/internal/model"
 	"render-ci/internal/once"
-	"render-ci/internal/workspace"
 )
 
 // roots returns the Applications and ApplicationSets that the config points to.
@@ -17,17 +16,16 @@ func (w *walk) roots() []sighting {
 	var all []sighting
 	var apps []model.App
 	var askedAt []diag.Position
+	var listings []*listing
 	for _, pattern := range w.argo.Applications {
-		isDir := w.Files.Is(workspace.Directory, pattern.Value)
-		if isDir && w.toolFor(pattern.Value) != "directory" {
+		listed, err := w.listOnce(pattern.Value)
+		if listed == nil {
 			apps, askedAt = append(apps, w.bootstrapApp(pattern)), append(askedAt, pattern.At)
 			continue
 		}
-		found, err := w.readPattern(pattern.Value, isDir)
-		if err != nil {
+		if listings, all = append(listings, listed), append(all, listed.sightings...); err != nil {
 			w.fail("", err, pattern.At)
 		}
-		all = append(all, found...)
 	}
 	bootstraps := len(apps)
 	for _, name := range w.argo.FromApps {
@@ -50,7 +48,7 @@ func (w *walk) roots() []sighting {
 				slices.DeleteFunc(slices.Clone(objects), func(object *manifest.Object) bool { return !object.IsApplication() })...)
 		}
 	}
-	w.warnOfOtherExtension(w.argo.Applications)
+	w.warnOfOtherExtension(listings)
 	return all
 }
 
@@ -67,38 +65,6 @@ func (w *walk) bootstrapApp(dir model.Setting) model.App {
 		app.Sources = []model.Source{{Helm: &model.Helm{Chart: dir, Release: release, Namespace: "argocd", Hooks: model.HooksDeployer}}}
 	}
 	return app
-}
-
-func (w *walk) readPattern(pattern string, isDir bool) ([]sighting, error) {
-	glob := pattern
-	if isDir {
-		glob = path.Join(pattern, "*")
-	}
-	names, err := w.Files.Glob(glob)
-	if err != nil {
-		return nil, err
-	}
-	var found []sighting
-	failed := false
-	for _, name := range names {
-		if w.isOutput(name) || (name != pattern && !manifest.IsFileName(name)) {
-			continue
-		}
-		objects, err := w.readFile(name)
-		if err != nil {
-			failed = true
-			w.fail("", err, diag.Position{File: name})
-		}
-		w.listed = append(w.listed, name)
-		w.warnOfMisspeltKinds(name)
-		for _, object := range objects {
-			found = append(found, sighting{object: object, written: object})
-		}
-	}
-	if len(found) == 0 && !failed {
-		return nil, diag.Failf("no Application or ApplicationSet in %s", pattern).WithFix("correct the path, or remove it from argocd")
-	}
-	return found, nil
 }
 
 // readFile returns a file's Applications and ApplicationSets. Its other documents need not be objects.

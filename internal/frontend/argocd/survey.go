@@ -2,11 +2,10 @@ package argocd
 
 import (
 	"cmp"
+	"maps"
 	"path"
-	"slices"
 	"strings"
 
-	"render-ci/internal/config"
 	"render-ci/internal/diag"
 	"render-ci/internal/frontend"
 	"render-ci/internal/manifest"
@@ -14,55 +13,81 @@ import (
 	"render-ci/internal/once"
 )
 
-// met is an Application or ApplicationSet that the walk came across, and the Applications that it stands for.
+// met is what the walk came across, and the Applications that it stands for.
 type met struct {
 	sighting
-	applications []*application
-	ancestors    lineage
+	*family
+	ancestors lineage
 }
 
 func (w *walk) survey() frontend.Survey {
-	survey := frontend.Survey{Read: map[string]bool{}, Rest: map[string]string{}}
-	for _, name := range w.listed {
-		if text, _ := w.Files.ReadText(name); len(w.parsed[name]) > 0 {
-			survey.Rest[name] = otherDocuments(text)
-		}
-	}
-	for _, name := range w.parameterFiles {
-		survey.Read[name] = true
-	}
+	survey := frontend.Survey{Read: setOf(w.parameterFiles), Common: w.common}
+	shown := w.shown()
 	for _, m := range w.met {
-		own := frontend.Definition{Object: m.object.With(manifest.Keys("status"), manifest.Value{})}
-		own.App, own.Parent = own.Name, m.sighting.ancestors.lastApplication()
-		own.Elsewhere = func() bool {
-			return len(m.applications) > 0 &&
-				!slices.ContainsFunc(m.applications, func(a *application) bool { return !w.isElsewhere(a, m.ancestors) })
-		}
-		if m.object.Kind == applicationKind && len(m.applications) == 1 {
-			survey.Definitions = append(survey.Definitions, w.describe(own, m.applications[0], &survey))
-			continue
-		}
-		if own.Generates = m.object.Kind == setKind; matchesAny(w.argo.Exclude, own.Name) {
-			own.Skipped = model.Excluded
-		}
-		own.Follows = w.notePaths(own, own.Head().Get("spec", "generators"), own.Skipped, &survey)
-		w.notePaths(own, own.Head().Get("spec", "template"), own.Skipped, &survey)
-		survey.Definitions = append(survey.Definitions, own)
-		for _, a := range m.applications {
-			generated := frontend.Definition{
-				Object: a.asGenerated(m.object), Generator: own.Object, Parameters: a.parameters, Parent: own.Parent,
-				Elsewhere: func() bool { return w.isElsewhere(a, m.ancestors) },
+		if m.object != nil && (m.object.Kind != applicationKind || len(m.applications) != 1) {
+			own := definitionOf(m.object, m)
+			own.Elsewhere = func() bool {
+				return len(m.applications) > 0 && len(w.selection(m.family, m.ancestors)) == 0 && len(w.unselected(m)) == 0
 			}
-			if generated.Object != nil {
-				survey.Definitions = append(survey.Definitions, w.describe(generated, a, &survey))
+			if own.Generates = m.object.Kind == setKind; matchesAny(w.argo.Exclude, own.Name) {
+				own.Skipped = model.Excluded
 			}
+			own.Follows = w.notePaths(own, own.Head().Get("spec", "generators"), own.Skipped, &survey)
+			w.notePaths(own, own.Head().Get("spec", "template"), own.Skipped, &survey)
+			survey.Definitions = append(survey.Definitions, own)
 		}
+		indexes := m.named(shown)
+		if w.describe(m, indexes, &survey); len(indexes) < len(m.applications) {
+			survey.Others = append(survey.Others, w.others(m))
+		}
+	}
+	survey.LeftOut = func(names map[string]bool) (more frontend.Survey) {
+		names = maps.Clone(names)
+		maps.DeleteFunc(names, func(name string, _ bool) bool { return shown[name] })
+		maps.Copy(shown, names)
+		for _, m := range w.met {
+			w.describe(m, m.named(names), &more)
+		}
+		return more
 	}
 	return survey
 }
 
-// describe completes an Application's definition.
-func (w *walk) describe(definition frontend.Definition, a *application, survey *frontend.Survey) frontend.Definition {
+func setOf(names []string) map[string]bool {
+	set := map[string]bool{}
+	for _, name := range names {
+		set[name] = true
+	}
+	return set
+}
+
+func definitionOf(object *manifest.Object, m met) frontend.Definition {
+	definition := frontend.Definition{Object: object.With(manifest.Keys("status"), manifest.Value{})}
+	definition.App, definition.Parent = object.Name, m.sighting.ancestors.lastApplication()
+	return definition
+}
+
+// describe adds some of a family's Applications to a survey.
+func (w *walk) describe(m met, indexes []int, survey *frontend.Survey) {
+	var set frontend.Definition
+	if len(indexes) > 0 && m.object != nil && m.object.Kind == setKind {
+		set = definitionOf(m.object, m)
+	}
+	for _, i := range indexes {
+		a := m.applications[i]
+		definition := frontend.Definition{Object: a.asObject(m.object), Generator: set.Object, Parameters: a.parameters,
+			Parent: set.Parent}
+		if set.Object == nil {
+			definition = definitionOf(definition.Object, m)
+		}
+		if definition.Elsewhere = func() bool { return w.isElsewhere(m, i) }; definition.Object != nil {
+			survey.Definitions = append(survey.Definitions, w.complete(definition, a, survey))
+		}
+	}
+}
+
+// complete says in an Application's definition what has become of it.
+func (w *walk) complete(definition frontend.Definition, a *application, survey *frontend.Survey) frontend.Definition {
 	for _, name := range []string{a.Metadata.Name, normalize(a.Metadata.Namespace) + "_" + a.Metadata.Name} {
 		if n := w.nodes[name]; n != nil && n.selected && n.deploysLike(a) {
 			definition.Deploys = name
@@ -89,7 +114,8 @@ func (w *walk) notePaths(of frontend.Definition, value manifest.Value, reason mo
 	var revisions []string
 	note := func(parts ...string) {
 		if pattern := templateTag().ReplaceAllString(path.Join(parts...), "*"); reason != "" && strings.Trim(pattern, "*/") != "" {
-			survey.Skipped = append(survey.Skipped, frontend.Skipped{Pattern: w.Files.FromRoot(pattern), Reason: reason, App: of.Label()})
+			survey.Skipped = append(survey.Skipped,
+				frontend.Skipped{Pattern: w.Files.FromRoot(pattern), Reason: reason, App: of.Label(), Name: of.Name})
 		}
 	}
 	value.Walk(func(_ manifest.Path, source manifest.Value) bool {
@@ -101,7 +127,7 @@ func (w *walk) notePaths(of frontend.Definition, value manifest.Value, reason mo
 		revision := cmp.Or(source.Get("targetRevision").Text(), source.Get("revision").Text(), "HEAD")
 		isPinned := here && w.pinned[revision]
 		if isPinned && dir != "" {
-			survey.Skipped = append(survey.Skipped, frontend.Skipped{Pattern: w.Files.FromRoot(dir), Reason: model.Pinned})
+			survey.Skipped = append(survey.Skipped, frontend.Skipped{Pattern: w.Files.FromRoot(dir), Reason: model.Pinned, Name: of.Name})
 		} else if here && !isPinned {
 			revisions = append(revisions, revision)
 		}
@@ -127,19 +153,13 @@ func (w *walk) notePaths(of frontend.Definition, value manifest.Value, reason mo
 	return strings.Join(revisions, " and ")
 }
 
-// isElsewhere reports whether an Application is not this environment's, but that of another with the same roots.
-func (w *walk) isElsewhere(a *application, ancestors lineage) bool {
-	same := func(a, b model.Setting) bool { return a.Value == b.Value }
-	return !w.selects(a, ancestors) && slices.ContainsFunc(w.Config.Environments, func(other *config.Environment) bool {
-		return other.ArgoCD != nil && slices.EqualFunc(other.ArgoCD.Applications, w.argo.Applications, same) &&
-			slices.EqualFunc(other.ArgoCD.FromApps, w.argo.FromApps, same) &&
-			(&walk{argo: other.ArgoCD, shared: w.shared}).selects(a, ancestors)
-	})
-}
-
-// asGenerated returns an Application as the ApplicationSet controller creates it, or nil.
-func (a *application) asGenerated(set *manifest.Object) *manifest.Object {
-	a.generating.Do(func() { a.generated = generate(a, set) })
+// asObject returns an Application as it is written or rendered or, unless that is nil, as the ApplicationSet controller
+// creates it. from is the object of its sighting.
+func (a *application) asObject(from *manifest.Object) *manifest.Object {
+	if from == nil || from.Kind != setKind {
+		return cmp.Or(from, a.written)
+	}
+	a.generating.Do(func() { a.generated = generate(a, from) })
 	return a.generated
 }
 
