@@ -80,6 +80,28 @@ spec:
 	return s
 }
 
+// newWrittenFleet has a file for each of those Applications instead, and every environment lists them all.
+func newWrittenFleet(t testing.TB, clusters, apps int) *sandbox {
+	s := newFleet(t, clusters, apps)
+	s.replace("render-ci.yaml", "[set.yaml]", "[argocd]")
+	s.write("set.yaml", "")
+	for i := range clusters * apps {
+		s.write(fmt.Sprintf("argocd/a%d.yaml", i), fmt.Sprintf(`apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata: {name: app%[1]d-c%[2]d, namespace: argocd}
+spec:
+  project: default
+  source:
+    repoURL: https://example.com/fleet.git
+    targetRevision: main
+    path: apps/app%[1]d
+    helm: {releaseName: app%[1]d, parameters: [{name: cluster, value: c%[2]d}]}
+  destination: {name: c%[2]d, namespace: app%[1]d}
+`, i%apps, i/apps))
+	}
+	return s
+}
+
 func newWaivedApps(t testing.TB, apps int) *sandbox {
 	s := newSandbox(t, "")
 	s.write("render-ci.yaml", pinnedHead+"environments: {prod: {}}\napps:\n"+repeated(apps, func(i int) string {
@@ -148,21 +170,43 @@ func printGrowth(name string, small, large measurement) {
 
 // BenchmarkScaleOfInput shows what four times the input costs.
 func BenchmarkScaleOfInput(b *testing.B) {
+	const apps = 5
+	fleet := func(t testing.TB, size int) *sandbox { return newFleet(t, size, apps) }
+	written := func(t testing.TB, size int) *sandbox { return newWrittenFleet(t, size, apps) }
+	deployed := func(t testing.TB, size int) *sandbox {
+		s := fleet(t, size)
+		s.replace("render-ci.yaml", "environments:\n",
+			"output: {layout: app, deploy: {with: argocd, repoURL: \"https://example.com/fleet.git\"}}\nenvironments:\n")
+		return s
+	}
+	edited := func(build func(testing.TB, int) *sandbox) func(testing.TB, int) *sandbox {
+		return func(t testing.TB, size int) *sandbox {
+			s := build(t, size)
+			s.cost(1, "render")
+			s.commitAll()
+			s.replace("apps/app0/templates/all.yaml", "web:1.0", "web:2.0")
+			return s
+		}
+	}
 	for _, row := range []struct {
 		name  string
 		size  int
 		build func(t testing.TB, size int) *sandbox
 		args  []string
 	}{
-		{"A set of 5 apps on %d and %d clusters", 40, func(t testing.TB, size int) *sandbox { return newFleet(t, size, 5) }, nil},
-		{"%d and %d apps, a waiver each", 500, newWaivedApps, nil},
-		{"One overlay over %d and %d Deployments, uncached", 500, newLargeOverlay, []string{"--no-cache"}},
+		{"A set of 5 apps on %d and %d clusters", 40, fleet, []string{"check"}},
+		{"diff of an edit to one of those, on %d and %d", 40, edited(fleet), []string{"diff", "--base", "main"}},
+		{"That set with output.deploy, on %d and %d", 40, deployed, []string{"check"}},
+		{"Those Applications written out, on %d and %d", 40, written, []string{"check"}},
+		{"diff of an edit to one of those, on %d and %d", 40, edited(written), []string{"diff", "--base", "main"}},
+		{"%d and %d apps, a waiver each", 500, newWaivedApps, []string{"check"}},
+		{"One overlay over %d and %d Deployments, uncached", 500, newLargeOverlay, []string{"check", "--no-cache"}},
 	} {
 		var costs []measurement
 		for _, size := range []int{row.size, 4 * row.size} {
 			s := row.build(b, size)
 			s.cost(1, "render")
-			costs = append(costs, s.cost(3, append([]string{"check"}, row.args...)...))
+			costs = append(costs, s.cost(3, row.args...))
 		}
 		printGrowth(fmt.Sprintf(row.name, row.size, 4*row.size), costs[0], costs[1])
 	}

@@ -26,8 +26,12 @@ func loosened(before *config.Config, rules *policy.Policy, head *run.Project) []
 		earlier = rules.Rules()
 	}
 	var found []model.Loosening
+	byName := map[string]*config.Environment{}
+	for _, environment := range before.Environments {
+		byName[environment.Name] = environment
+	}
 	for _, rule := range earlier {
-		found = append(found, loweredSeverities(rule, before, head)...)
+		found = append(found, loweredSeverities(rule, before, byName, head)...)
 	}
 	for _, rule := range head.Config.Policy.Custom {
 		if slices.ContainsFunc(before.Policy.Custom,
@@ -156,7 +160,8 @@ func strictness(severity model.Severity) int {
 	return slices.Index([]model.Severity{model.Off, model.Warning, model.Error}, severity)
 }
 
-func loweredSeverities(old policy.Rule, before *config.Config, head *run.Project) []model.Loosening {
+func loweredSeverities(old policy.Rule, before *config.Config, byName map[string]*config.Environment,
+	head *run.Project) []model.Loosening {
 	inConfig := diag.Position{File: head.Config.File}
 	index := slices.IndexFunc(head.Policy.Rules(), func(rule policy.Rule) bool { return rule.ID == old.ID })
 	if index < 0 {
@@ -164,12 +169,12 @@ func loweredSeverities(old policy.Rule, before *config.Config, head *run.Project
 	}
 	var found []model.Loosening
 	environments := map[model.Loosening][]string{}
+	// A new environment is held to the laxest of the old ones.
+	laxest := slices.MinFunc(before.Environments, func(a, b *config.Environment) int {
+		return strictness(old.SeverityIn(a)) - strictness(old.SeverityIn(b))
+	})
 	for _, environment := range head.Config.Environments {
-		// A new environment is held to the laxest of the old ones.
-		counterpart := cmp.Or(before.Environment(environment.Name),
-			slices.MinFunc(before.Environments, func(a, b *config.Environment) int {
-				return strictness(old.SeverityIn(a)) - strictness(old.SeverityIn(b))
-			}))
+		counterpart := cmp.Or(byName[environment.Name], laxest)
 		was, is := old.SeverityIn(counterpart), head.Policy.Rules()[index].SeverityIn(environment)
 		if strictness(is) < strictness(was) {
 			lowering := model.Loosening{Rule: old.ID, Change: fmt.Sprintf("lowered from %s to %s", was, is),

@@ -68,61 +68,6 @@ func (r *reviewer) mattered() func(string) bool {
 	}
 }
 
-// changedPart cuts down what many environments have read to what bears on a changed file.
-func (r *reviewer) changedPart(common *frontend.Common) frontend.Survey {
-	part, _ := r.parts.Get(common, func() (frontend.Survey, error) {
-		all, files := common.Survey(), r.base.head.Workspace.Reader()
-		part := frontend.Survey{Read: maps.Clone(all.Read), Rest: maps.Clone(all.Rest)}
-		maps.DeleteFunc(part.Rest, func(name, _ string) bool { return !r.differs(name) })
-		maps.DeleteFunc(part.Read, func(name string, _ bool) bool {
-			return !slices.ContainsFunc(slices.Collect(maps.Keys(withLinks(map[string]bool{name: true}, files))), r.differs)
-		})
-		return part, nil
-	})
-	return part
-}
-
-func (r *reviewer) differs(name string) bool {
-	_, differs := r.changed[name]
-	return differs
-}
-
-// othersKey is a part of the surveys of one side.
-type othersKey struct {
-	*frontend.Common
-	onBase bool
-}
-
-// skippedIn returns what a survey has skipped. The Applications of other environments give the same doubts wherever they
-// are left out, so each is there only the first time.
-func (r *reviewer) skippedIn(survey frontend.Survey, onBase bool) []frontend.Skipped {
-	skipped, described := slices.Clone(survey.Skipped), map[string]bool{}
-	for _, definition := range survey.Definitions {
-		described[definition.Name] = described[definition.Name] || definition.Kind == "Application"
-	}
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	for _, others := range survey.Others {
-		key := othersKey{others, onBase}
-		pending, isKnown := r.pending[key]
-		if !isKnown {
-			pending = others.Survey().Skipped
-		}
-		r.pending[key] = nil
-		for _, s := range pending {
-			if described[s.Name] {
-				r.pending[key] = append(r.pending[key], s)
-			} else {
-				skipped = append(skipped, s)
-			}
-		}
-	}
-	for _, s := range skipped {
-		r.skipped[s.Pattern] = true
-	}
-	return skipped
-}
-
 // coverageOf says which changed files a comparison has shown the effect of, and which belong to apps that it skipped.
 func (r *reviewer) coverageOf(c *comparison) model.Coverage {
 	coverage, files := model.Coverage{Doubts: c.doubts}, r.base.head.Workspace.Reader()
@@ -220,15 +165,14 @@ func parentsOf(name string) iter.Seq[string] {
 
 // unread returns a doubt for each changed file that nothing has read yet, and that a deployer could.
 func (r *reviewer) unread(ctx context.Context) (doubts []model.Doubt) {
-	project, read := r.base.head, slices.Sorted(slices.Values(r.coverage.Read))
+	project := r.base.head
 	for _, name := range slices.Sorted(maps.Keys(r.changed)) {
-		_, isRead := slices.BinarySearch(read, name)
 		wasOutputOf := ""
 		if !r.changed[name] {
 			wasOutputOf = r.base.wrote(ctx, name)
 		}
 		switch inPlace := project.Output.EnvironmentOf(name) != ""; {
-		case isRead, project.Output.IsCompared(name, project.Config), inPlace && project.Output.Wrote(name):
+		case r.read[name], project.Output.IsCompared(name, project.Config), inPlace && project.Output.Wrote(name):
 		case wasOutputOf != "":
 			if project.Config.Environment(wasOutputOf) != nil && (!inPlace || !project.Config.Output.Commit) {
 				doubts = append(doubts, model.Doubt{File: name, Reason: model.OutputGone})

@@ -104,7 +104,7 @@ func (w *walk) isElsewhere(m met, i int) bool {
 func (w *walk) others(m met) *frontend.Common {
 	common, _ := m.family.others.Get(fmt.Sprint(w.pinned), func() (*frontend.Common, error) {
 		own := w.forAll()
-		own.pinned = w.pinned
+		own.pinned, own.argo = w.pinned, &config.ArgoCD{RepoURLs: w.argo.RepoURLs} // none that is left out is excluded
 		return frontend.NewCommon(func() (survey frontend.Survey) {
 			own.describe(m, m.all(), &survey)
 			return frontend.Survey{Skipped: survey.Skipped}
