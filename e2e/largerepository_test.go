@@ -90,7 +90,8 @@ tag: v1
 		for _, name := range edited {
 			s.write(name, "two\n")
 		}
-		if err := errors.Join(os.Remove(s.path("src/p10/replaced.go")), os.Symlink("../p9", s.path("src/p10/replaced.go"))); err != nil {
+		replaced := s.path("src/p10/replaced.go")
+		if err := errors.Join(os.Remove(replaced), os.Symlink("../p9", replaced)); err != nil {
 			t.Fatal(err)
 		}
 		run(0, "diff", "--base", "main")

@@ -31,7 +31,8 @@ func TestTheIndexIsReadAsGitReadsIt(t *testing.T) {
 		dir := t.TempDir()
 		shell := func(script string) {
 			command := exec.Command("sh", "-ec", `git() { command git -c user.name=a -c user.email=a@example.com "$@"; }; `+script)
-			command.Dir, command.Env = dir, []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1", "GIT_INDEX_VERSION=" + c.version}
+			command.Dir = dir
+			command.Env = []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1", "GIT_INDEX_VERSION=" + c.version}
 			if output, err := command.CombinedOutput(); err != nil {
 				t.Fatalf("%v: %s", err, output)
 			}
@@ -39,9 +40,9 @@ func TestTheIndexIsReadAsGitReadsIt(t *testing.T) {
 		shell(fmt.Sprintf(`git init -q --object-format=%[1]s; git init -q --object-format=%[1]s module
 git -C module commit -q --allow-empty -m one
 mkdir -p many chart/files gone to-file dir-to-link skipped; ln -s chart link
-for name in $(seq -f many/%%g.go 1000) many/$(printf %%0200d 0) edited.yaml edited.go chart/anchor chart/files/edited.go staged.go \
-  reverted.go same-time.yaml touched.yaml executable.yaml executable-in-index.yaml gone.go gone/a.go removed.go forgotten.go \
-  to-link.go to-dir.go to-file/a.go dir-to-link/a.go assumed.yaml skipped/a.yaml; do echo 1 > $name; done
+for name in $(seq -f many/%%g.go 1000) many/$(printf %%0200d 0) edited.yaml edited.go chart/anchor chart/files/edited.go \
+  staged.go reverted.go same-time.yaml touched.yaml executable.yaml executable-in-index.yaml gone.go gone/a.go removed.go \
+  forgotten.go to-link.go to-dir.go to-file/a.go dir-to-link/a.go assumed.yaml skipped/a.yaml; do echo 1 > $name; done
 git add --all; git commit -q -m all`, c.format) + edits)
 
 		repo, err := Open(dir, true)
