@@ -9,7 +9,9 @@ import (
 	"strings"
 	"sync"
 
+	"render-ci/internal/frontend"
 	"render-ci/internal/model"
+	"render-ci/internal/once"
 	"render-ci/internal/run"
 	"render-ci/internal/upgrade"
 )
@@ -37,10 +39,27 @@ func Compare(ctx context.Context, project *run.Project, options Options) (*model
 	}
 	defer base.close()
 
-	r := &reviewer{base: base}
-	if r.listChanges(ctx) != nil {
-		r.certain = append(r.certain, model.Unreviewed{File: project.Workspace.FromRoot("."), Reason: model.GitFailed})
+	changes, gitErr := base.repo.Changes(ctx, base.commit, mayBeDeployable)
+	warnings := slices.Clone(base.warnings)
+	for {
+		r := &reviewer{base: base, below: map[string][]string{}, skipped: map[string]bool{},
+			pending: map[othersKey][]frontend.Skipped{}, read: map[string]bool{}, rendered: map[string]bool{}}
+		r.noteChanges(changes.Paths, gitErr)
+		result, err := r.run(ctx, request, options)
+		if err != nil || gitErr != nil || changes.IsComplete() {
+			return result, err
+		}
+		// Only a run shows which other files matter. If one of those has an unstaged edit, the review is made again.
+		var added bool
+		if added, gitErr = changes.Include(ctx, r.mattered()); !added && gitErr == nil {
+			return result, nil
+		}
+		base.warnings, base.findings = slices.Clone(warnings), map[string][]model.Finding{}
 	}
+}
+
+func (r *reviewer) run(ctx context.Context, request run.Request, options Options) (*model.Result, error) {
+	base, project := r.base, r.base.head
 	request.Former = base.output
 	request.Visit = func(ctx context.Context, environment *run.Environment) error {
 		r.review(ctx, environment.Config.Name, *environment, true)
@@ -77,6 +96,10 @@ type reviewer struct {
 	base *base
 	// changed holds the changed files by workspace name, and whether each still exists.
 	changed map[string]bool
+	// below holds the changed files at or under each name, and matches those that each glob covers.
+	below   map[string][]string
+	matches once.Map[string, []string]
+	parts   once.Map[*frontend.Common, frontend.Survey]
 	// These say what has changed, and so whether the base's sources must be rendered.
 	mayMatter, hasDeletions, configChanged, pinsChanged bool
 
@@ -87,8 +110,13 @@ type reviewer struct {
 	changes  []model.Change
 	causes   model.Causes
 	failures []model.Problem
+	// read and rendered are those of coverage.
+	read, rendered map[string]bool
 	// certain are unreviewed whatever other environments read.
 	certain []model.Unreviewed
+	// skipped holds what apps name that were not rendered. pending is what no environment has left out yet.
+	skipped map[string]bool
+	pending map[othersKey][]frontend.Skipped
 }
 
 // review compares an environment. One that is not shown only accounts for the files that it reads.
@@ -104,6 +132,12 @@ func (r *reviewer) review(ctx context.Context, name string, head run.Environment
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	r.coverage.Add(coverage)
+	for _, name := range coverage.Read {
+		r.read[name] = true
+	}
+	for _, app := range coverage.Rendered {
+		r.rendered[app] = true
+	}
 	if shown && err != nil {
 		r.failures = append(r.failures, model.NewProblem(name, "", err))
 	} else if shown {
@@ -117,9 +151,15 @@ func (r *reviewer) review(ctx context.Context, name string, head run.Environment
 func (r *reviewer) listUnreviewed(ctx context.Context, result *model.Result, options Options) {
 	project := r.base.head
 	r.coverage.Doubts = append(r.coverage.Doubts, r.unread(ctx)...)
+	lifted := 0 // so many of the first doubts need no second look
 	for _, environment := range project.Config.Environments {
-		if len(options.Environments) > 0 && !slices.Contains(options.Environments, environment.Name) &&
-			len(r.coverage.Unreviewed()) > 0 {
+		if len(options.Environments) == 0 || slices.Contains(options.Environments, environment.Name) {
+			continue
+		}
+		for lifted < len(r.coverage.Doubts) && r.isLifted(r.coverage.Doubts[lifted]) {
+			lifted++
+		}
+		if lifted < len(r.coverage.Doubts) {
 			r.review(ctx, environment.Name, *project.Render(ctx, environment), false)
 		}
 	}
@@ -136,6 +176,10 @@ func (r *reviewer) listUnreviewed(ctx context.Context, result *model.Result, opt
 		}, open[:0]
 	}
 	result.Unreviewed = model.SortUnreviewed(append(open, r.certain...))
+}
+
+func (r *reviewer) isLifted(doubt model.Doubt) bool {
+	return r.rendered[doubt.App] || (doubt.App == "" && r.read[doubt.File])
 }
 
 func byEnvironment(problems []model.Problem) []model.Problem {
