@@ -7,6 +7,7 @@ import (
 	"runtime/metrics"
 	"time"
 
+	_ "render-ci/internal/hugepages"
 	"render-ci/internal/model"
 	"render-ci/internal/report"
 )
@@ -50,7 +51,6 @@ func (s *session) manageMemory(limit int) {
 	debug.SetMaxStack(largestStack)
 	debug.SetMemoryLimit(int64(limit) << 20 * 3 / 4) // garbage alone must not reach the limit
 	adjust()
-	useHugePages(slack)
 	go func() {
 		for range time.Tick(interval) {
 			adjust()
