@@ -179,6 +179,7 @@ func BenchmarkScaleOfInput(b *testing.B) {
 			"output: {layout: app, deploy: {with: argocd, repoURL: \"https://example.com/fleet.git\"}}\nenvironments:\n")
 		return s
 	}
+	pinnedOverlay := func(t testing.TB, size int) *sandbox { return newLargeOverlay(t, size).pin(benchTools) }
 	edited := func(build func(testing.TB, int) *sandbox) func(testing.TB, int) *sandbox {
 		return func(t testing.TB, size int) *sandbox {
 			s := build(t, size)
@@ -201,6 +202,7 @@ func BenchmarkScaleOfInput(b *testing.B) {
 		{"diff of an edit to one of those, on %d and %d", 40, edited(written), []string{"diff", "--base", "main"}},
 		{"%d and %d apps, a waiver each", 500, newWaivedApps, []string{"check"}},
 		{"One overlay over %d and %d Deployments, uncached", 500, newLargeOverlay, []string{"check", "--no-cache"}},
+		{"That with a pinned kustomize, over %d and %d", 500, pinnedOverlay, []string{"check", "--no-cache"}},
 	} {
 		var costs []measurement
 		for _, size := range []int{row.size, 4 * row.size} {
