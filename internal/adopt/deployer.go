@@ -96,6 +96,7 @@ func (s *survey) noteDeployers(file string, documents []manifest.Value) {
 				note(flux, get("spec", "distribution", "version"))
 			case strings.HasSuffix(name, "argoproj/argocd"): // an image, in a kustomization or in values
 				note(argoCD, cmp.Or(get("newTag"), get("tag")))
+			case name == "argo-cd" && wraps(value, name): // its own versions say nothing
 			case name == "argo-cd" && get("appVersion") != "":
 				note(argoCD, get("appVersion"))
 			case name == "argo-cd" && !strings.Contains(get("repoURL")+get("repository")+get("repo"), "bitnami"):
@@ -104,4 +105,14 @@ func (s *survey) noteDeployers(file string, documents []manifest.Value) {
 			return true
 		})
 	}
+}
+
+// wraps reports whether a Chart.yaml depends on a chart.
+func wraps(chart manifest.Value, name string) bool {
+	for _, dependency := range chart.Get("dependencies").Items() {
+		if dependency.Get("name").Text() == name {
+			return true
+		}
+	}
+	return false
 }
