@@ -113,3 +113,24 @@ func TestAPinnedHelmSeesACRDsVersionsOnlyIfATemplateMayNeedThem(t *testing.T) {
 		}
 	}
 }
+
+func TestAReviewOfACommentInTheConfigRendersNoLeftOutSecret(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t, toolSite+"-- .gitignore --\n/helm*\n/calls\n").pin(oldTools)
+	s.write("chart/templates/secret.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: web}, stringData: {mode: fast}}\n")
+	s.write("render-ci.yaml", s.read("render-ci.yaml")+"secrets: [{treat: provided}]\n")
+	s.install("helm", fmt.Sprintf("#!/bin/sh\necho $1 >>%s\nexec %s \"$@\"\n", s.path("calls"), tool(t, "old", "helm")))
+	s.renderCI("render", "--offline").expect(t, 0)
+	s.commitAll()
+	renders := func() bool {
+		s.write("calls", "")
+		s.renderCI("diff", "--base", "main", "--offline").expect(t, 0)
+		return strings.Contains(s.read("calls"), "template")
+	}
+	if s.write("render-ci.yaml", "# A comment.\n"+s.read("render-ci.yaml")); renders() {
+		t.Error("a comment had Helm run again")
+	}
+	if s.replace("chart/templates/secret.yaml", "fast", "slow"); !renders() {
+		t.Error("an edit of the Secret did not have Helm run")
+	}
+}

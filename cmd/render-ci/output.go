@@ -133,6 +133,8 @@ func (s *session) writeTimings(timings []run.Timing) {
 		name := timing.Environment + ": " + timing.App
 		if timing.Cached {
 			name += " (cached)"
+		} else if timing.NotStored != "" {
+			name += " (not stored: " + timing.NotStored + ")"
 		}
 		t.Line(report.Plain.Span("%s %s %s %s  %s", milliseconds(timing.Total), milliseconds(timing.Helm),
 			milliseconds(timing.Kustomize), milliseconds(timing.Policy), name))

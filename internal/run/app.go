@@ -37,6 +37,7 @@ func (r *environmentRun) checkApp(ctx context.Context, app model.App, files *wor
 	defer p.record(timing, time.Now())
 
 	key := p.cache.Key(app, p.Policy.Fingerprint(environment))
+	timing.key = key
 	if cached := p.cache.Load(ctx, key, r.committed); cached != nil {
 		if timing.Cached = true; cached.Failure != nil {
 			files.Record(cached.Inputs)
@@ -45,6 +46,7 @@ func (r *environmentRun) checkApp(ctx context.Context, app model.App, files *wor
 		p.Options.Secrets.learnApp(app, cached)
 		return &checkedApp{App: cached}, nil
 	}
+	timing.NotStored = "it fails, and may not the next time"
 	result, err := pipeline.Render(ctx, app, files, p.shared)
 	if err != nil {
 		if fault, isFault := errors.AsType[*pipeline.Fault](err); isFault && len(p.Options.Secrets.In(err.Error())) == 0 {
@@ -80,10 +82,15 @@ func (r *environmentRun) checkApp(ctx context.Context, app model.App, files *wor
 	checked := &checkedApp{App: &rendercache.App{Objects: treated.Objects, Evidence: evidence}, varying: analysis.Objects,
 		leftOutSecrets: treated.LeftOut}
 	p.Options.Secrets.learnApp(app, checked.App)
+	timing.NotStored = "it holds a secret"
+	if !analysis.Repeatable() {
+		timing.NotStored = "it may vary between renders"
+	}
 	switch isWhole := !outcome.HoldsSecret && analysis.Repeatable(); {
 	case !traced, ctx.Err() != nil:
+		timing.NotStored = "it ran out of time"
 	case feedsOtherApps(result.Objects):
-		if isWhole {
+		if timing.NotStored = "it gives values to other apps"; isWhole {
 			checked.heldBack = key
 		}
 	case isWhole:

@@ -13,6 +13,7 @@ import (
 	"render-ci/internal/manifest"
 	"render-ci/internal/model"
 	"render-ci/internal/pipeline"
+	"render-ci/internal/run/rendercache"
 	"render-ci/internal/secret/treat"
 	"render-ci/internal/workspace"
 )
@@ -103,6 +104,6 @@ func (l leftOut) isSame(other leftOut) bool {
 		maps.DeleteFunc(inputs, func(input workspace.Input, _ string) bool { return workspace.IsRemote(input.Name) })
 		return inputs
 	}
-	return reflect.DeepEqual(l.app, other.app) && reflect.DeepEqual(l.Provided, other.Provided) &&
+	return rendercache.SameSettings(l.project.Config.File, l.app, other.app) && reflect.DeepEqual(l.Provided, other.Provided) &&
 		reflect.DeepEqual(l.Remotes, other.Remotes) && maps.Equal(local(l.Inputs), local(other.Inputs))
 }

@@ -28,6 +28,13 @@ func withRanks[T any](config string, settings T) (ranked T, lines []int) {
 	}}, settings), lines
 }
 
+// SameSettings reports whether two versions of an app differ in no more than the lines of the config that they are on.
+func SameSettings(config string, a, b model.App) bool {
+	a, _ = withRanks(config, a)
+	b, _ = withRanks(config, b)
+	return reflect.DeepEqual(a, b)
+}
+
 // withLines returns an entry with the lines of the config that it names replaced, in its messages too.
 // It fails if one of them is no setting's, as nothing tells where that has gone.
 func withLines[T any](config string, entry T, from, to []int) (moved T, ok bool) {

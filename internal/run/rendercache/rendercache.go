@@ -13,6 +13,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"slices"
+	"sync"
 
 	"render-ci/internal/cache"
 	"render-ci/internal/diag"
@@ -33,11 +34,23 @@ type Cache struct {
 	guard     *Guard
 	// config is the name of the config.
 	config string
+	// added holds the digests of the keys that this run has stored under.
+	added sync.Map
 }
 
 // Open returns the cache in dir.
 func Open(dir, config string, w *workspace.Workspace, shared *job.Shared, guard *Guard) *Cache {
-	return &Cache{bodyCache{store: cache.NewStore(dir, cache.MaxSize), bodies: shared.Bodies}, w, shared.Sources, guard, config}
+	return &Cache{bodyCache: bodyCache{store: cache.NewStore(dir, cache.MaxSize), bodies: shared.Bodies},
+		workspace: w, sources: shared.Sources, guard: guard, config: config}
+}
+
+// Declined reports whether the cache is in use, and this run has stored nothing under a key.
+func (c *Cache) Declined(key Key) bool {
+	if key.digest == "" {
+		return false
+	}
+	_, added := c.added.Load(key.digest)
+	return !added
 }
 
 // Trim keeps the cache within its size.

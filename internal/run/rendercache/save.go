@@ -122,6 +122,7 @@ func (c *Cache) add(key Key, checked *App, d *draft) {
 		}
 	}
 	c.store.Add(key.digest, data)
+	c.added.Store(key.digest, true)
 }
 
 // repeatsSecret reports whether what is left still has one of the app's secrets or varying words, as a finding may.
