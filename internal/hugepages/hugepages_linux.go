@@ -7,11 +7,13 @@ import (
 	"syscall"
 )
 
-// Go has no such setting, so a block is allocated, advised and freed untouched. With so few imports, that comes before the
-// libraries' own start-up.
-func init() {
+// With so few imports, this comes before the libraries' own start-up.
+func init() { advise(syscall.MADV_HUGEPAGE) }
+
+// Go has no such setting, so a block is allocated, advised and freed untouched. It is freed even if the kernel has no huge pages,
+// or it would count against --max-memory.
+func advise(advice int) {
 	const size = 256 << 20
-	if syscall.Madvise(make([]byte, size), syscall.MADV_HUGEPAGE) == nil {
-		runtime.GC()
-	}
+	_ = syscall.Madvise(make([]byte, size), advice)
+	runtime.GC()
 }
