@@ -4,6 +4,7 @@ import (
 	"context"
 	"io/fs"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -63,7 +64,7 @@ type Changes struct {
 // Changes lists the directories, which shows all that is new, gone or of another type. Then it asks git about what stands out.
 func (r *Repo) Changes(ctx context.Context, commit string, interest Interest) (_ *Changes, err error) {
 	c := &Changes{repo: r, commit: commit, index: r.readIndex(ctx)}
-	if c.index != nil && workspace.IsLarge(len(c.index.paths)) {
+	if knowsIndexTimes && c.index != nil && workspace.IsLarge(len(c.index.paths)) {
 		c.unseen = make([]bool, len(c.index.paths))
 		err = c.scan(directory{end: len(c.unseen)}, interest, map[string]fs.FileMode{})
 	}
@@ -139,12 +140,13 @@ type directory struct {
 
 // scan compares a directory and those below it with the disk. types is room to work in.
 func (c *Changes) scan(dir directory, interest Interest, types map[string]fs.FileMode) error {
-	clear(types)
-	if err := list(filepath.Join(c.repo.root, dir.prefix), types); err != nil {
+	onDisk, err := os.ReadDir(filepath.Join(c.repo.root, dir.prefix))
+	if err != nil {
 		return err
 	}
-	for base := range types {
-		dir.allMatter = dir.allMatter || interest.Around(base)
+	clear(types)
+	for _, entry := range onDisk {
+		types[entry.Name()], dir.allMatter = entry.Type(), dir.allMatter || interest.Around(entry.Name())
 	}
 	var below []directory
 	for i, next := dir.from, dir.from; i < dir.end; i = next {

@@ -1,45 +1,12 @@
 package gitrepo
 
 import (
-	"encoding/binary"
-	"errors"
-	"io/fs"
-	"strings"
 	"syscall"
 
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 )
 
-// list notes the type of each entry of a directory: regular, a directory or else irregular. os.ReadDir allocates for each.
-func list(dir string, types map[string]fs.FileMode) error {
-	const lengthAt, typeAt, nameAt = 16, 18, 19 // in a record of getdents64(2)
-	fd, err := syscall.Open(dir, syscall.O_RDONLY|syscall.O_DIRECTORY|syscall.O_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	defer syscall.Close(fd)
-	var buffer [16 << 10]byte
-	for {
-		size, err := syscall.ReadDirent(fd, buffer[:])
-		if size <= 0 {
-			return err
-		}
-		records := string(buffer[:size])
-		for at := 0; at < size; at += int(binary.NativeEndian.Uint16(buffer[at+lengthAt:])) {
-			switch name, _, _ := strings.Cut(records[at+nameAt:], "\x00"); {
-			case name == "." || name == "..":
-			case records[at+typeAt] == syscall.DT_UNKNOWN:
-				return errors.ErrUnsupported
-			case records[at+typeAt] == syscall.DT_REG:
-				types[name] = 0
-			case records[at+typeAt] == syscall.DT_DIR:
-				types[name] = fs.ModeDir
-			default:
-				types[name] = fs.ModeIrregular
-			}
-		}
-	}
-}
+const knowsIndexTimes = true
 
 // isUntouched reports whether a file is as git last saw it. It is at least as strict as git.
 func (x *index) isUntouched(i int) bool {

@@ -2,13 +2,7 @@
 
 package gitrepo
 
-import (
-	"errors"
-	"io/fs"
-)
-
 // On other systems git looks at every file, as it alone knows what its index holds for one there.
-
-func list(string, map[string]fs.FileMode) error { return errors.ErrUnsupported }
+const knowsIndexTimes = false
 
 func (*index) isUntouched(int) bool { return false }
