@@ -110,7 +110,8 @@ func (r *Release) prepareTrial(change map[string]any) (_ *Templates, err error) 
 // onlyReplaces is false for a change that removes a value, or adds a map, to which Helm may add defaults.
 func onlyReplaces(change, values map[string]any) bool {
 	for key, value := range change {
-		if table := Table(value); value == nil || (table != nil && (Table(values[key]) == nil || !onlyReplaces(table, Table(values[key])))) {
+		table, old := Table(value), Table(values[key])
+		if value == nil || (table != nil && (old == nil || !onlyReplaces(table, old))) {
 			return false
 		}
 	}

@@ -62,7 +62,8 @@ dependencies:
 `
 
 func randomChange(random *rand.Rand) map[string]any {
-	keys := strings.Fields("auth.password auth.user auth.new.key removed.a global.region db.enabled db.password second.password refuse")
+	keys := strings.Fields(
+		"auth.password auth.user auth.new.key removed.a global.region db.enabled db.password second.password refuse")
 	values := []any{"set", true, false, nil}
 	change := map[string]any{}
 	for range random.IntN(3) {
@@ -84,7 +85,8 @@ func TestATrialGivesWhatAWholeRenderDoes(t *testing.T) {
 		if err := txtar.Write(archive, dir); err != nil {
 			t.Fatal(err)
 		}
-		project, err := run.Open(t.Context(), run.Options{ConfigPath: filepath.Join(dir, config.FileName), NoCache: true, Offline: true})
+		project, err := run.Open(t.Context(),
+			run.Options{ConfigPath: filepath.Join(dir, config.FileName), NoCache: true, Offline: true})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -17,7 +17,8 @@ type Step struct {
 }
 
 // DriverTemplate ends with a failure, or the engine would go on to the other templates.
-const DriverTemplate = `{{ range (lookup "" "0" "" "-").driver.Begin . }}{{ .Done (include .Name .Dot) }}{{ end }}{{ fail "ended" }}`
+const DriverTemplate = `{{ range (lookup "" "0" "" "-").driver.Begin . }}{{ .Done (include .Name .Dot) }}{{ end }}` +
+	`{{ fail "ended" }}`
 
 // Begin is for DriverTemplate.
 func (d *Driver) Begin(dot map[string]any) iter.Seq[*Step] { return d.Steps(dot) }
