@@ -76,7 +76,7 @@ func (w *walk) unselected(m met) []int {
 		}
 	})
 	roots := rootsOf(w.argo)
-	left, _ := m.family.unselected.Get(roots+fmt.Sprint(m.ancestors), func() ([]int, error) {
+	left, _ := m.unselected.Get(roots+fmt.Sprint(m.ancestors), func() ([]int, error) {
 		selected := map[int]bool{}
 		for _, peer := range w.shared.peers[roots] {
 			if len(selected) == len(m.applications) {
@@ -102,7 +102,7 @@ func (w *walk) isElsewhere(m met, i int) bool {
 
 // others returns what a family's Applications name, for the environments that leave them to others.
 func (w *walk) others(m met) *frontend.Common {
-	common, _ := m.family.others.Get(fmt.Sprint(w.pinned), func() (*frontend.Common, error) {
+	common, _ := m.others.Get(fmt.Sprint(w.pinned), func() (*frontend.Common, error) {
 		own := w.forAll()
 		own.pinned, own.argo = w.pinned, &config.ArgoCD{RepoURLs: w.argo.RepoURLs} // none that is left out is excluded
 		return frontend.NewCommon(func() (survey frontend.Survey) {
