@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -204,13 +205,18 @@ func BenchmarkScaleOfInput(b *testing.B) {
 		{"One overlay over %d and %d Deployments, uncached", 500, newLargeOverlay, []string{"check", "--no-cache"}},
 		{"That with a pinned kustomize, over %d and %d", 500, pinnedOverlay, []string{"check", "--no-cache"}},
 	} {
-		var costs []measurement
-		for _, size := range []int{row.size, 4 * row.size} {
-			s := row.build(b, size)
-			s.cost(1, "render")
-			costs = append(costs, s.cost(3, row.args...))
+		small, large := row.build(b, row.size), row.build(b, 4*row.size)
+		small.cost(1, "render")
+		large.cost(1, "render")
+		// The machine's speed drifts, so the two take turns, and the pair with the median ratio counts.
+		pairs := make([][2]measurement, 7)
+		for i := range pairs {
+			pairs[i] = [2]measurement{small.cost(1, row.args...), large.cost(1, row.args...)}
 		}
-		printGrowth(fmt.Sprintf(row.name, row.size, 4*row.size), costs[0], costs[1])
+		ratio := func(pair [2]measurement) float64 { return pair[1].processor.Seconds() / pair[0].processor.Seconds() }
+		slices.SortFunc(pairs, func(a, b [2]measurement) int { return cmp.Compare(ratio(a), ratio(b)) })
+		median := pairs[len(pairs)/2]
+		printGrowth(fmt.Sprintf(row.name, row.size, 4*row.size), median[0], median[1])
 	}
 }
 
