@@ -164,7 +164,7 @@ func compareCases(t *testing.T, cases map[string]argoCase, judge func(*testing.T
 	s.write("filler.yaml", "{apiVersion: v1, kind: Namespace, metadata: {name: filler}}")
 	s.write(config.FileName, fields(fixtures.Config.orElse(fields{"environments": environments})).String())
 	trust := s.serveSources(otherSources(t, fixtures.Directories["chart"]))
-	argo := startArgoCD(t, trust...)
+	argo := startArgoCD(t, fields{}, trust...)
 	s.git("tag", "v1.0.0")
 	s.git("branch", "older", s.git("commit-tree", "-m", "Another commit", "HEAD^{tree}"))
 	argo.addClusters(t, s.loadConfig().Environments[0].ArgoCD.Clusters)

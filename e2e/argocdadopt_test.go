@@ -120,7 +120,7 @@ func (s *sandbox) moveToArgoCD(t *testing.T) *argoCD {
 	settings := decodeFields(t, s.read(config.FileName))
 	settings.at("tools")["helm"] = config.BuiltinHelm3
 	s.write(config.FileName, settings.with(readArgoFixtures(t).Config, "kubeVersion", "apiVersions"))
-	argo := startArgoCD(t, s.serveSources(http.NewServeMux())...)
+	argo := startArgoCD(t, fields{}, s.serveSources(http.NewServeMux())...)
 	for name := range branches { // render-ci takes the working tree for any revision of this repository
 		s.run("git", "branch", name) // main and HEAD are there already
 	}

@@ -77,7 +77,8 @@ type argoCD struct {
 
 // startArgoCD needs an isolated test, since the controller's metrics listen on every address. Its Helm and
 // kustomize are the real programs of the built-in versions. env is added to its environment.
-func startArgoCD(t *testing.T, env ...string) *argoCD {
+// settings go into argocd-cm first, as the controller may miss a change that comes while it starts.
+func startArgoCD(t *testing.T, settings fields, env ...string) *argoCD {
 	a := &argoCD{cluster: useAPIServer(t), host: newSandbox(t, "")}
 	for _, name := range []string{"application", "applicationset", "appproject"} {
 		crd, err := os.ReadFile(filepath.Join(os.Getenv("RENDER_CI_TOOLS"), "argocd-crds", name+"-crd.yaml"))
@@ -88,6 +89,10 @@ func startArgoCD(t *testing.T, env ...string) *argoCD {
 	}
 	a.prepare(t, argoCDNamespace, "default")
 	a.configure(t, "--enable-helm")
+	if status, answer, err := a.cluster.request(http.MethodPatch, "/api/v1/namespaces/argocd/configmaps/argocd-cm",
+		"application/merge-patch+json", fields{"data": settings}.String()); status != http.StatusOK {
+		t.Fatalf("cannot change argocd-cm: %s %v", answer, err)
+	}
 	a.cluster.applyAll(t, `{apiVersion: v1, kind: Secret, stringData: {server.secretkey: test},
   metadata: {name: argocd-secret, namespace: argocd, labels: {app.kubernetes.io/part-of: argocd}}}`)
 	a.host.write("kubeconfig", fmt.Sprintf(`{apiVersion: v1, kind: Config, current-context: a,

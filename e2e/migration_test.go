@@ -108,15 +108,14 @@ func startMigration(t *testing.T, tracking string) migration {
 		t.Fatal(err)
 	}
 	s := newSandbox(t, string(archive))
-	a := startArgoCD(t, s.serveSources(http.NewServeMux())...)
-	s.env = append(s.env, "KUBECONFIG="+a.host.path("kubeconfig"),
-		"PATH="+filepath.Dir(tool(t, "kubectl", "kubectl"))+":"+os.Getenv("PATH"))
-	m := migration{s, a.cluster}
-	m.shell("kubectl patch configmap argocd-cm -p '" + fields{"data": fields{
+	a := startArgoCD(t, fields{
 		"application.resourceTrackingMethod": tracking,
 		// No pod starts here, and a later wave waits for health.
 		"resource.customizations.health.apps_Deployment": `return {status = "Healthy"}`,
-	}}.String() + "'")
+	}, s.serveSources(http.NewServeMux())...)
+	s.env = append(s.env, "KUBECONFIG="+a.host.path("kubeconfig"),
+		"PATH="+filepath.Dir(tool(t, "kubectl", "kubectl"))+":"+os.Getenv("PATH"))
+	m := migration{s, a.cluster}
 	a.spawn("argocd-applicationset-controller", "--argocd-repo-server=127.0.0.1:8081", "--repo-server-plaintext",
 		"--metrics-addr=0", "--probe-addr=0", "--webhook-addr=127.0.0.1:7000")
 	s.check(a.cluster.spawn(tool(t, "services", "kube-controller-manager"), "--kubeconfig="+a.host.path("kubeconfig"),
