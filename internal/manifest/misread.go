@@ -12,13 +12,25 @@ const Misreading = "an unquoted value starts with ! or &, so YAML drops its firs
 
 // MisreadLines returns the lines, counted from 1, of values such as !abc and &abc, which read as empty in silence.
 func MisreadLines(text string) []int {
-	for line := range strings.Lines(text) {
-		if !strings.HasPrefix(strings.TrimLeft(line, " "), "#") && strings.ContainsAny(line, "!&") {
-			nodes, _ := decodeAll(text) // whoever reads the text reports that
-			return misreadLines(nodes, text)
+	if !mayHaveTagOrAnchor(text) {
+		return nil
+	}
+	nodes, _ := decodeAll(text) // whoever reads the text reports that
+	return misreadLines(nodes, text)
+}
+
+// mayHaveTagOrAnchor spares a parse: no tag starts in the middle of a word, and an anchor has a name.
+func mayHaveTagOrAnchor(text string) bool {
+	const word = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+	isAt := func(i int, among string) bool {
+		return i >= 0 && i < len(text) && strings.IndexByte(among, text[i]) >= 0
+	}
+	for i := range len(text) {
+		if (text[i] == '!' && !isAt(i-1, word)) || (text[i] == '&' && isAt(i+1, word+"-")) {
+			return true
 		}
 	}
-	return nil
+	return false
 }
 
 var standardTags = strings.Fields("!!str !!int !!float !!bool !!null !!binary !!timestamp !!merge")
