@@ -6,14 +6,14 @@ import (
 	"sync"
 )
 
-// Ahead yields what compute gives for each item, in order, while another core works on the next ones.
+// Ahead yields each item, in order, with a way to what compute gives for it, while another core works on the next ones.
 // That core is idle when an edit leaves only one app to render.
-func Ahead[T, U any](items []T, compute func(T) (U, error)) iter.Seq2[U, error] {
+func Ahead[T, U any](items []T, compute func(T) (U, error)) iter.Seq2[T, func() (U, error)] {
 	const (
 		fewest = 8   // that pay for waking it
 		most   = 256 // that are wasted if the caller stops, as it does at a limit
 	)
-	return func(yield func(U, error) bool) {
+	return func(yield func(T, func() (U, error)) bool) {
 		for chunk := range slices.Chunk(items, most) {
 			results := make([]func() (U, error), len(chunk))
 			for i, item := range chunk {
@@ -27,8 +27,8 @@ func Ahead[T, U any](items []T, compute func(T) (U, error)) iter.Seq2[U, error] 
 					}
 				}()
 			}
-			for _, result := range results {
-				if !yield(result()) {
+			for i, item := range chunk {
+				if !yield(item, results[i]) {
 					return
 				}
 			}

@@ -77,7 +77,8 @@ func (r Reader) read(environment string,
 		} else if !r.IsFlat(name) && !IsRendered(text) {
 			continue
 		}
-		for objects, err := range once.Ahead(entriesOf(text, name), objectsOf) {
+		for _, parse := range once.Ahead(entriesOf(text, name), objectsOf) {
+			objects, err := parse()
 			if err != nil {
 				return nil, nil, err
 			}

@@ -36,16 +36,17 @@ func (c *Chart) TemplatesFor(run *tripwire.Run) []*File {
 		return c.Templates
 	}
 	isReal, files := run.IsReal(), make([]*File, 0, len(c.Templates))
-	for wired := range once.Ahead(c.Templates, func(file *File) (*tripwire.Template, error) {
+	wire := func(file *File) (*tripwire.Template, error) {
 		if file.Name == driverName { // its lookup is no chart's
 			return nil, nil
 		}
 		return Prepared(c, key{file, isReal}, func() *tripwire.Template {
 			return tripwire.Wire(c.NameOf(file), string(file.Data), isReal)
 		}), nil
-	}) {
-		file := c.Templates[len(files)]
-		files = append(files, &File{Name: file.Name, Data: run.Use(wired, file.Data)})
+	}
+	for file, wired := range once.Ahead(c.Templates, wire) {
+		template, _ := wired() // wire has no error
+		files = append(files, &File{Name: file.Name, Data: run.Use(template, file.Data)})
 	}
 	return files
 }

@@ -163,10 +163,8 @@ func (j *Job) ParseFile(name string, parser manifest.Parser) ([]manifest.Parsed,
 // Parse returns the documents that hold objects.
 func (j *Job) Parse(documents []manifest.Document, parser manifest.Parser) ([]manifest.Parsed, error) {
 	var all []manifest.Parsed
-	rest := documents
-	for parsed, err := range once.Ahead(documents, parser.Parse) {
-		document := rest[0]
-		rest = rest[1:]
+	for document, parse := range once.Ahead(documents, parser.Parse) {
+		parsed, err := parse()
 		if err != nil {
 			return nil, err
 		}
