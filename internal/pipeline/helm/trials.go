@@ -17,7 +17,7 @@ import (
 )
 
 // Advice takes dozens of renders of one release with other values, and half of each would go into parsing the chart. So Helm's
-// engine is kept in the middle of one render, and asked there for the templates of each trial. No verdict rests on a trial.
+// engine is kept in the middle of one render, and asked there for the templates of each trial. No rendered object comes from one.
 
 // Try is Probe for advice. With some templates, named as in objects' origins, it runs only those.
 func (r *Release) Try(values map[string]any, script tripwire.Script, only ...string) (Outputs, tripwire.Trace, error) {
@@ -76,8 +76,10 @@ func (r *Release) try(values map[string]any, script tripwire.Script, only []stri
 	key := setup{strings.Join(paths, "\n"), script.OtherHelm, script.Real}
 	open, t := r.open.bySetup[key], &trial{Templates: templates, script: script, only: only, outputs: Outputs{}}
 	if open == nil {
-		if t.Templates, err = probe.prepare(); err != nil {
-			return nil, nil, tripwire.Trace{}, err
+		if t.Run == nil { // prepareTrial went around the engine
+			if t.Templates, err = probe.prepare(); err != nil {
+				return nil, nil, tripwire.Trace{}, err
+			}
 		}
 		open = &openRender{trials: make(chan *trial, 1), ended: make(chan error, 1)}
 		r.open.bySetup[key] = open
