@@ -71,15 +71,16 @@ func (Engine) Prepare(release *helm.Release) (*helm.Templates, error) {
 	}
 	// Nothing else of the build is passed on, so that output does not depend on how render-ci was compiled.
 	capabilities.HelmVersion.Version = "v" + config.BuiltinHelm4
+	api := release.Chart.Native.(*chart.Chart).Metadata.APIVersion
+	if api != chart.APIVersionV1 && api != chart.APIVersionV2 { // a subchart may have any
+		return nil, diag.Errorf(diag.Position{File: path.Join(release.Chart.Dir, chartutil.ChartfileName)},
+			"Helm 4 renders no chart of apiVersion %q", api).WithFix("write apiVersion: v2")
+	}
 	settled, err := helm.WithSubcharts(release, func(switches map[string]any) (*tree, error) {
 		t := &tree{loaded: map[*common.File]*helm.Chart{}}
 		t.root = t.clone(release.Chart)
 		return t, chartutil.ProcessDependencies(t.root, switches)
 	})
-	if api := settled.root.Metadata.APIVersion; api != chart.APIVersionV1 && api != chart.APIVersionV2 { // a subchart may have any
-		return nil, diag.Errorf(diag.Position{File: path.Join(release.Chart.Dir, chartutil.ChartfileName)},
-			"Helm 4 renders no chart of apiVersion %q", api).WithFix("write apiVersion: v2")
-	}
 	if err != nil {
 		return nil, err
 	}
