@@ -51,18 +51,39 @@ func (c *Coverage) Add(other Coverage) {
 
 // Unreviewed returns the doubts that nothing has lifted. It is empty, and not nil, if there are none.
 func (c Coverage) Unreviewed() []Unreviewed {
-	read, rendered := slices.Sorted(slices.Values(c.Read)), slices.Sorted(slices.Values(c.Rendered))
+	var lifted Lifted
+	lifted.Add(c)
 	files := []Unreviewed{}
 	for _, doubt := range c.Doubts {
-		_, lifted := slices.BinarySearch(read, doubt.File)
-		if doubt.App != "" {
-			_, lifted = slices.BinarySearch(rendered, doubt.App)
-		}
-		if !lifted {
+		if !lifted.Has(doubt) {
 			files = append(files, Unreviewed{doubt.File, doubt.Reason})
 		}
 	}
 	return SortUnreviewed(files)
+}
+
+// Lifted is the doubts that some coverage answers.
+type Lifted struct{ files, apps map[string]bool }
+
+// Add takes in what a coverage has read and rendered.
+func (l *Lifted) Add(c Coverage) {
+	if l.files == nil {
+		l.files, l.apps = map[string]bool{}, map[string]bool{}
+	}
+	for _, name := range c.Read {
+		l.files[name] = true
+	}
+	for _, app := range c.Rendered {
+		l.apps[app] = true
+	}
+}
+
+// Has reports whether a doubt's app was rendered or, if it names none, its file was read.
+func (l *Lifted) Has(doubt Doubt) bool {
+	if doubt.App != "" {
+		return l.apps[doubt.App]
+	}
+	return l.files[doubt.File]
 }
 
 // HasOpenDoubts reports whether a shard leaves files for the others to account for.

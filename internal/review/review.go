@@ -43,7 +43,7 @@ func Compare(ctx context.Context, project *run.Project, options Options) (*model
 	warnings := slices.Clone(base.warnings)
 	for {
 		r := &reviewer{base: base, below: map[string][]string{}, skipped: map[string]bool{},
-			pending: map[othersKey][]frontend.Skipped{}, read: map[string]bool{}, rendered: map[string]bool{}}
+			pending: map[othersKey][]frontend.Skipped{}}
 		r.noteChanges(changes.Paths, gitErr)
 		result, err := r.run(ctx, request, options)
 		if err != nil || gitErr != nil || changes.IsComplete() {
@@ -110,8 +110,8 @@ type reviewer struct {
 	changes  []model.Change
 	causes   model.Causes
 	failures []model.Problem
-	// read and rendered are those of coverage.
-	read, rendered map[string]bool
+	// lifted keeps up with coverage.
+	lifted model.Lifted
 	// certain are unreviewed whatever other environments read.
 	certain []model.Unreviewed
 	// skipped holds what apps name that were not rendered. pending is what no environment has left out yet.
@@ -132,12 +132,7 @@ func (r *reviewer) review(ctx context.Context, name string, head run.Environment
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	r.coverage.Add(coverage)
-	for _, name := range coverage.Read {
-		r.read[name] = true
-	}
-	for _, app := range coverage.Rendered {
-		r.rendered[app] = true
-	}
+	r.lifted.Add(coverage)
 	if shown && err != nil {
 		r.failures = append(r.failures, model.NewProblem(name, "", err))
 	} else if shown {
@@ -156,7 +151,7 @@ func (r *reviewer) listUnreviewed(ctx context.Context, result *model.Result, opt
 		if len(options.Environments) == 0 || slices.Contains(options.Environments, environment.Name) {
 			continue
 		}
-		for lifted < len(r.coverage.Doubts) && r.isLifted(r.coverage.Doubts[lifted]) {
+		for lifted < len(r.coverage.Doubts) && r.lifted.Has(r.coverage.Doubts[lifted]) {
 			lifted++
 		}
 		if lifted < len(r.coverage.Doubts) {
@@ -176,10 +171,6 @@ func (r *reviewer) listUnreviewed(ctx context.Context, result *model.Result, opt
 		}, open[:0]
 	}
 	result.Unreviewed = model.SortUnreviewed(append(open, r.certain...))
-}
-
-func (r *reviewer) isLifted(doubt model.Doubt) bool {
-	return r.rendered[doubt.App] || (doubt.App == "" && r.read[doubt.File])
 }
 
 func byEnvironment(problems []model.Problem) []model.Problem {

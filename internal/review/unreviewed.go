@@ -172,7 +172,8 @@ func (r *reviewer) unread(ctx context.Context) (doubts []model.Doubt) {
 			wasOutputOf = r.base.wrote(ctx, name)
 		}
 		switch inPlace := project.Output.EnvironmentOf(name) != ""; {
-		case r.read[name], project.Output.IsCompared(name, project.Config), inPlace && project.Output.Wrote(name):
+		case r.lifted.Has(model.Doubt{File: name}), project.Output.IsCompared(name, project.Config),
+			inPlace && project.Output.Wrote(name):
 		case wasOutputOf != "":
 			if project.Config.Environment(wasOutputOf) != nil && (!inPlace || !project.Config.Output.Commit) {
 				doubts = append(doubts, model.Doubt{File: name, Reason: model.OutputGone})
