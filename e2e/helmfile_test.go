@@ -43,7 +43,9 @@ func TestHelmfileImportEqualsHelmfile(t *testing.T) {
 
 	expectIn(t, s.renderCI("init").expect(t, 0).stdout, "helmfile -e prod build --embed-values | render-ci init --helmfile prod=-")
 	helmfile := tool(t, "services", "helmfile")
-	for environment, count := range map[string]int{"dev": 4, "prod": 14} {
+	// The order counts: the import takes an untracked rendered/prod.yaml for the prod.yaml that the helmfile names.
+	for _, environment := range []string{"dev", "prod"} {
+		count := map[string]int{"dev": 4, "prod": 14}[environment]
 		templated := s.run(helmfile, "-e", environment, "template").expect(t, 0).stdout
 		imported := s.run("sh", "-c", `"$0" -e $2 build --embed-values | "$1" init --helmfile $2=-`, helmfile, binary, environment)
 		if strings.Contains(imported.expect(t, 0).stdout, "may differ") {
